@@ -1,0 +1,43 @@
+// A nonlinear least-squares problem, as the solver sees it. It knows no penalty and no solver.
+#pragma once
+
+#include "regid/solve/normal_equations.h"
+
+namespace regid {
+
+class Problem {
+ public:
+  Problem() = default;
+  Problem(const Problem&) = delete;
+  Problem& operator=(const Problem&) = delete;
+  virtual ~Problem() = default;
+
+  // The sum of squared errors at a trial point; infinite or NaN where the point is infeasible.
+  virtual double evaluate(const Vector& parameters) = 0;
+
+  // Makes the last trial the current point.
+  virtual void accept() = 0;
+
+  // At the current point.
+  virtual double loss() const = 0;
+
+  // Forgets the current point, before a jump to an unrelated one.
+  virtual void forget() {}
+
+  // At the current point: min |e - J step|^2 over all parameters, where J is the slope of the predictions.
+  virtual NormalEquations linearize(Precision precision) = 0;
+
+  // Moves an infeasible point to a feasible one nearby. False if it does not know how.
+  virtual bool repair(Vector& /*parameters*/) { return false; }
+
+  // Switches to dearer and more accurate derivatives for the last steps. False if there are none.
+  virtual bool sharpen() { return false; }
+
+  // Recomputes row weights that depend on the errors at the current point. False if there are none.
+  virtual bool reweight() { return false; }
+
+  // With such weights: the noise variance that the covariance should use, given the weighted one.
+  virtual double robust_variance(double weighted) const { return weighted; }
+};
+
+}  // namespace regid
