@@ -1,0 +1,119 @@
+#include "regid/prior/iterative_estimate.h"
+
+#include "regid/prior/tuning.h"
+
+namespace regid {
+namespace {
+
+constexpr int kMostRounds = 50;
+constexpr double kSettled = 1e-5;  // the rounds end when a search gains less than this many noise variances
+constexpr double kTightening = 32;
+
+NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameters, const Terms& terms,
+                                       Precision precision) {
+  NormalEquations equations = problem.linearize(precision);
+  reduce_to_unknowns(equations, terms, parameters);
+  return equations;
+}
+
+// The same penalty with nothing left to tune, and with its free scales divided by a factor.
+Terms frozen(Terms terms, double tightening = 1) {
+  terms.prior.absolute = false;
+  terms.prior.noise_limits = {};
+  for (PriorBlock& block : terms.prior.blocks) {
+    const Range& scale = block.limits[kScale];
+    if (scale.low <= 0 && !scale.fixed()) block.values[kScale] /= tightening;
+    for (const Slot slot : {kScale, kDecay, kShape}) block.limits[slot] = {block.values[slot], block.values[slot]};
+  }
+  return terms;
+}
+
+// Searches, retunes and reweights in turn, until a search finds nothing more to gain.
+Point settle(Problem& problem, const Vector& start, Terms& terms, Objective& objective, const Limits& limits,
+             Monitor& monitor) {
+  problem.forget();
+  Point point = move_to(problem, objective, terms.with_fixed(start));
+  if (!std::isfinite(point.objective)) throw BadStart{};
+  const bool tunes = needs_search(terms.prior);
+  const double rows = problem.linearize(Precision::kGram).rows;
+  check_rows(rows, terms);
+  for (int round = 0;; ++round) {
+    if (round == 0 || tunes) tune_penalty(problem, point, terms, objective, monitor, 1e-4);
+    const double before = point.objective;
+    point = levenberg_marquardt(problem, objective, std::move(point), limits, monitor);
+    const bool settled =
+        round > 0 && before - point.objective <= kSettled * point.loss / rows + 2 * limits.tolerance * before;
+    if (settled || point.stop == Stop::kCallback || point.stop == Stop::kIterationLimit || round == kMostRounds)
+      return point;
+    if (problem.reweight()) {
+      point.loss = problem.loss();
+      point.objective = point.loss + objective.penalty(point.parameters);
+    } else if (!tunes) {
+      return point;
+    }
+  }
+}
+
+Estimate settled_estimate(Problem& problem, const Vector& start, Terms& terms, const Limits& limits, Monitor& monitor) {
+  Objective objective = plain_objective(terms);
+  const Point point = settle(problem, start, terms, objective, limits, monitor);
+  const Terms final_terms = frozen(terms);
+  const auto source = [&](Precision precision) {
+    return linearized_in_unknowns(problem, point.parameters, terms, precision);
+  };
+  Estimate estimate = estimate_linear(source, final_terms, monitor, &point.parameters);
+  estimate.prior.noise_variance = terms.prior.noise_variance;
+  estimate.penalty = objective.penalty(point.parameters);
+  estimate.set_loss(point.loss);
+  estimate.noise_variance = problem.robust_variance(estimate.noise_variance);
+  estimate.iterations = point.iterations;
+  estimate.stop = point.stop;
+  return estimate;
+}
+
+}  // namespace
+
+Objective plain_objective(const Terms& terms) {
+  return {terms.free, terms.lower, terms.upper, {}, terms.anchor(listed(terms.free))};
+}
+
+void tune_penalty(Problem& problem, Point& point, Terms& terms, Objective& objective, Monitor& monitor,
+                  double tolerance) {
+  if (!terms.penalized) return;
+  for (const Precision precision : {Precision::kGram, Precision::kRoot}) {
+    const NormalEquations equations = linearized_in_unknowns(problem, point.parameters, terms, precision);
+    Evidence evidence(equations);
+    if (!tune(evidence, terms.prior, monitor, tolerance)) continue;
+    if (!std::isfinite(evidence.evaluate(terms.prior, Evidence::kExact))) continue;
+    if (precision == Precision::kGram && evidence.misfit() < 1e-10 * equations.energy()) continue;
+    terms.prior.noise_variance = evidence.noise_variance();
+    objective.rows = evidence.penalty().rows();
+    point.objective = point.loss + objective.penalty(point.parameters);
+    return;
+  }
+  throw NotFinite{};
+}
+
+// A flexible model has sharp minima that fit the noise, and a prior that is tuned in one of them stays there. A much
+// tighter prior smooths them away. So the rounds start again from its minimum, and the evidence decides.
+Estimate estimate_iterative(Problem& problem, const Vector& start, Terms terms, const Limits& limits,
+                            Monitor& monitor) {
+  Estimate first = settled_estimate(problem, start, terms, limits, monitor);
+  const bool prior_matters = first.effective_parameters < real(length(terms.free)) - 1;
+  if (!needs_search(terms.prior) || !prior_matters || first.stop == Stop::kCallback) return first;
+
+  Terms again = terms;
+  Terms tight = frozen(terms, kTightening);
+  Objective objective = plain_objective(terms);
+  Limits rough = limits;
+  rough.exploring = true;
+  rough.tolerance = 0.1 / first.rows;
+  const Vector smoothed = settle(problem, first.parameters, tight, objective, rough, monitor).parameters;
+  Estimate second = settled_estimate(problem, smoothed, again, limits, monitor);
+  if (second.log_evidence < first.log_evidence - 1e-3)
+    second = settled_estimate(problem, first.parameters, terms, limits, monitor);
+  second.iterations += first.iterations;
+  return second;
+}
+
+}  // namespace regid

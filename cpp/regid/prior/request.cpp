@@ -1,0 +1,77 @@
+#include "regid/prior/request.h"
+
+#include "regid/prior/kernels.h"
+
+namespace regid {
+namespace {
+
+Prior kernel_prior(const Request& request, Span parameters, const Indices& free) {
+  Prior prior;
+  for (const KernelRequest& kernel : request.kernels) {
+    const Index begin = kernel.parameters.begin - parameters.begin;
+    if (begin < 0 || begin >= parameters.size()) continue;
+    const auto first = std::lower_bound(free.begin(), free.end(), begin);
+    const auto last = std::lower_bound(first, free.end(), begin + kernel.parameters.size());
+    PriorBlock& block = prior.blocks.emplace_back();
+    block.kind = kernel.kinds.front();
+    block.first = first - free.begin();
+    block.entries.resize(last - first);
+    for (Index i = 0; i < block.size(); ++i) block.entries[i] = real(first[i] - begin + 1);
+    block.limits = kernel.limits;
+    prior.kinds = kernel.kinds;
+    prior.noise_limits = kernel.noise_limits;
+    const auto limited = [](const Range& range) { return range.low > 0 || std::isfinite(range.high); };
+    prior.absolute = prior.absolute || limited(kernel.limits[kScale]) || limited(kernel.noise_limits);
+  }
+  return prior;
+}
+
+Prior l2_prior(const Request& request, Span parameters, const Indices& free, const Vector& units) {
+  const bool chosen = std::isnan(request.strength);
+  Prior prior;
+  PriorBlock& block = prior.blocks.emplace_back();
+  block.entries.resize(length(free));
+  if (request.root.size() > 0 && request.strength != 0) {
+    Matrix root(request.root.rows(), length(free));
+    for (Index j = 0; j < length(free); ++j) root.col(j) = request.root.col(parameters.begin + free[j]);
+    block = matrix_block(root);
+  } else {
+    for (Index j = 0; j < length(free); ++j) {
+      const double standard = chosen ? square(units[free[j]]) : 1;
+      const double weight = request.weights.size() > 0 ? request.weights[parameters.begin + free[j]] : standard;
+      block.entries[j] = request.strength == 0 ? 0 : weight;
+    }
+  }
+  prior.absolute = request.bayesian;
+  if (!chosen || block.entries.isZero(0)) {
+    const double scale = request.strength > 0 ? 1 / request.strength : 1;
+    block.limits[kScale] = {scale, scale};
+  }
+  return prior;
+}
+
+}  // namespace
+
+Terms apply_request(const Request& request, Span parameters, const Vector& units) {
+  Terms terms;
+  terms.anchor.setZero(parameters.size());
+  if (request.nominal.size() > 0) terms.anchor = request.nominal.segment(parameters.begin, parameters.size());
+  terms.free.reserve(parameters.size() + 1);
+  for (Index i = 0; i < parameters.size(); ++i) {
+    if (request.fixed.size() == 0 || std::isnan(request.fixed[parameters.begin + i])) {
+      terms.free.push_back(i);
+    } else {
+      terms.anchor[i] = request.fixed[parameters.begin + i];
+    }
+  }
+  if (request.lower.size() > 0) {
+    terms.lower = request.lower.segment(parameters.begin, parameters.size())(listed(terms.free));
+    terms.upper = request.upper.segment(parameters.begin, parameters.size())(listed(terms.free));
+  }
+  terms.prior = request.kernels.empty() ? l2_prior(request, parameters, terms.free, units)
+                                        : kernel_prior(request, parameters, terms.free);
+  terms.penalized = !request.kernels.empty() || request.strength != 0;
+  return terms;
+}
+
+}  // namespace regid
