@@ -1,0 +1,68 @@
+// What the binding files share. They convert arguments and release the GIL, and do nothing else.
+#pragma once
+
+#include <pybind11/eigen.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+
+#include "regid/linalg/denormals.h"
+#include "regid/solve/monitor.h"
+#include "regid/structures/record.h"
+
+namespace regid::bindings {
+
+namespace py = pybind11;
+
+// An experiment together with the array that holds its samples.
+struct OwnedExperiment : Experiment {
+  py::array_t<double> signals;  // (channels, samples)
+};
+
+Record make_record(const py::tuple& experiments, Index outputs);
+
+// The scope of one call into the core: without the GIL and without denormals, but listening for Ctrl-C.
+class Call : public Monitor {
+ public:
+  // `callback` is None, or takes the objective and the parameters. The caller keeps it alive.
+  explicit Call(py::handle callback = Py_None) : callback_(callback) {}
+
+  // Runs Python code in the caller's floating-point mode.
+  template <class Body>
+  auto in_python(const Body& body) {
+    struct Resume {
+      const FlushDenormals& mode;
+      ~Resume() { mode.resume(); }
+    } const resume{mode_};
+    mode_.suspend();
+    const py::gil_scoped_acquire gil;
+    return body();
+  }
+
+  void poll() override {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_poll_ < std::chrono::milliseconds(50)) return;
+    last_poll_ = now;
+    in_python([] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    });
+  }
+
+  bool step(double objective, const Vector& parameters) override {
+    if (callback_.is_none()) return false;
+    return in_python([&] { return py::bool_(callback_(objective, Vector(parameters))).cast<bool>(); });
+  }
+
+ private:
+  py::handle callback_;
+  py::gil_scoped_release released_;
+  FlushDenormals mode_;
+  std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
+};
+
+void bind_signals(py::module_& module);
+void bind_estimation(py::module_& module);
+void bind_polynomial(py::module_& module);
+
+}  // namespace regid::bindings

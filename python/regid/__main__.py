@@ -1,0 +1,3 @@
+from regid.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,139 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regid._types import Array, ComplexArray
+
+_Callback: TypeAlias = Callable[[float, Array], bool] | None
+
+compiler: str
+eigen_version: str
+vector_instructions: str
+
+class Failure(Exception):
+    """Arguments: "rows", the rows found and those needed; "overflow"; or "start"."""
+
+class Experiment:
+    def __init__(self, y: Array, u: Array, /) -> None: ...
+    @property
+    def signals(self) -> Array:
+        """(channels, samples), read-only: the outputs, then the inputs."""
+    @property
+    def is_finite(self) -> bool: ...
+
+class Request:
+    strength: float
+    bayesian: bool
+    weights: Array
+    root: Array
+    nominal: Array
+    fixed: Array
+    lower: Array
+    upper: Array
+    def add_kernel(
+        self,
+        begin: int,
+        end: int,
+        kinds: Sequence[int],
+        scale: tuple[float, float],
+        decay: tuple[float, float],
+        shape: tuple[float, float],
+        noise: tuple[float, float],
+        /,
+    ) -> None: ...
+
+class Estimate:
+    parameters: Array
+    covariance: Array
+    free: list[int]
+    undetermined: list[int]
+    loss: float
+    noise_variance: float
+    prior_noise_variance: float
+    @property
+    def blocks(self) -> list[tuple[int, float, float, float, Array]]:
+        """Kind, scale relative to the noise, decay, shape, and the places or weights of the unknowns."""
+    @property
+    def summary(self) -> tuple[float, float, float, int, int, bool]:
+        """Objective, effective parameters, log evidence, iterations, stop, and whether any are undetermined."""
+
+class Layout:
+    def __init__(
+        self,
+        na: NDArray[np.intp],
+        nb: NDArray[np.intp],
+        nk: NDArray[np.intp],
+        nc: NDArray[np.intp],
+        nd: NDArray[np.intp],
+        nf: NDArray[np.intp],
+        integrate_noise: bool,
+        /,
+    ) -> None: ...
+    def state_size(self, predicting: bool, /) -> int: ...
+
+class FitOptions:
+    output_weight: Array
+    initial: Array
+    def __init__(
+        self,
+        offset: int,
+        start: int,
+        skip_unknown_start: bool,
+        simulation_focus: bool,
+        stable: bool,
+        huber: bool,
+        max_iterations: int,
+        tolerance: float,
+        seed: int,
+        /,
+    ) -> None: ...
+    def add_past(self, scale: float, decay: float, correlation: float, /) -> None: ...
+
+class PolynomialFit:
+    output_weight: Array
+    error_covariance: Array
+    states: Array
+    operating_points: Array
+    weak_inputs: list[tuple[int, int, list[int]]]
+    pasts: list[tuple[float, float, float]]
+    @property
+    def system(self) -> tuple[Array, Array, Array]:
+        """Parameters, operating point and drift."""
+    @property
+    def scores(self) -> tuple[Any, Any, Any, int, int, int, bool, bool]:
+        """Prediction fit, simulation fit, noise variance, rows, offset, start, stability, and any weak input."""
+    @property
+    def estimates(self) -> list[tuple[int, Estimate]]:
+        """Each with the index of its first parameter."""
+
+class PolynomialSystem:
+    def __init__(self, layout: Layout, parameters: Array, operating_point: Array, drift: Array, /) -> None: ...
+    def is_stable(self) -> bool: ...
+    def a_roots(self) -> ComplexArray: ...
+    def solve_a(self, signals: Array, /) -> Array: ...
+    def noise_response(self, output: int, samples: int, /) -> Array: ...
+    def simulate(self, u: Array, state: Array, /) -> Array: ...
+    def predict(self, experiment: Experiment, horizon: int, state: Array, /) -> Array: ...
+    def predict_from_fitted_starts(
+        self, experiment: Experiment, horizon: int, fit_state: bool, fit_level: bool, /
+    ) -> Array: ...
+
+def filter(numerator: Array, denominator: Array, x: Array, /) -> Array: ...
+def kernel_precision_root(kind: int, places: Array, scale: float, decay: float, shape: float, /) -> Array: ...
+def evidence_criterion(request: Request, gram: Array, rows: float, x: Array, /) -> tuple[float, Array]: ...
+def fit_polynomial(
+    experiments: tuple[Experiment, ...], layout: Layout, request: Request, options: FitOptions, callback: _Callback, /
+) -> PolynomialFit: ...
+def least_squares(
+    residuals: Callable[[Array], Array],
+    jacobian: Callable[[Array], Array] | None,
+    start: Array,
+    request: Request,
+    huber: bool,
+    max_iterations: int,
+    tolerance: float,
+    callback: _Callback,
+    /,
+) -> Estimate: ...

@@ -1,0 +1,122 @@
+"""Runs the core, and puts how it went into words."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from regid import _core
+from regid._arguments import listing
+from regid._optional import require
+from regid._types import Array
+from regid.errors import DataError, EstimationError, EstimationWarning
+from regid.estimators.tuned import Estimates
+from regid.options import Options, Step
+
+# By the core's code: whether it is convergence, the reason, and whether it calls for a warning.
+_STOPS = (
+    (True, "solved in closed form", False),
+    (True, "converged: no step promises more than the tolerance", False),
+    (False, "stopped at the edge of the feasible region, such as the stability limit", False),
+    (False, "stopped by the callback", False),
+    (False, "stopped at the iteration limit; raise max_iterations, lower the orders or add a penalty", True),
+    (False, "stopped where a parameter has no effect; start it nearer to its value, or fix it", True),
+    (False, "stalled: no step lowers the objective, although its slope is not zero", True),
+)
+
+DEFAULT_OPTIONS = Options()
+
+
+def checked_options(options: Options | None) -> Options:
+    if options is None:
+        return DEFAULT_OPTIONS
+    if not isinstance(options, Options):
+        raise DataError(f"options must be a regid.Options, not {options!r}")
+    return options
+
+
+def without_observers(options: Options) -> Options:
+    """The options as a result keeps them, so that it holds on to no function and can be pickled."""
+    return replace(options, callback=None, progress=False) if options.callback or options.progress else options
+
+
+@contextmanager
+def observer(options: Options) -> Iterator[Callable[[float, Array], bool] | None]:
+    """The core's callback for the user's callback and progress bar."""
+    if options.callback is None and not options.progress:
+        yield None
+        return
+    bar = require("tqdm.auto", "progress=True").tqdm(desc="regid", unit=" steps") if options.progress else None
+    iterations = count(1)
+
+    def observe(objective: float, parameters: Array) -> bool:
+        if bar is not None:
+            bar.set_postfix(objective=f"{objective:.6g}", refresh=False)
+            bar.update()
+        return options.callback is not None and bool(options.callback(Step(next(iterations), objective, parameters)))
+
+    try:
+        yield observe
+    finally:
+        if bar is not None:
+            bar.close()
+
+
+def failure_error(failure: _core.Failure, rows: str, bad_start: str) -> Exception:
+    """The error for a failure of the core. `rows` says what its rows are."""
+    if failure.args[0] == "rows":
+        _, found, needed = failure.args
+        remedy = "more parameters than samples need a penalty" if found > 0 else "use lower orders or more data"
+        return DataError(f"there are {max(found, 0)} {rows}, but the parameters need at least {needed}; {remedy}")
+    if failure.args[0] == "start":
+        return EstimationError(bad_start)
+    return EstimationError("the arithmetic overflowed; rescale the signals or the penalty")
+
+
+def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: list[str]) -> dict[str, Any]:
+    """The report's fields that come from the solver. Adds its warnings to the notes."""
+    objective = effective = evidence = 0.0
+    iterations = stop = 0
+    undetermined: list[int] = []
+    for first, estimate in estimates:
+        own_objective, own_effective, own_evidence, own_iterations, own_stop, any_undetermined = estimate.summary
+        objective += own_objective
+        effective += own_effective
+        evidence += own_evidence
+        iterations += own_iterations
+        if own_stop > stop:
+            stop = own_stop
+        if any_undetermined:
+            undetermined += [first + i for i in estimate.undetermined]
+    converged, reason, is_trouble = _STOPS[stop]
+    if undetermined:
+        involved = listing([names()[i] for i in sorted(set(undetermined))], 12)
+        notes.append(
+            f"the data cannot determine {involved}: other values fit as well, so their standard errors are infinite"
+        )
+    if is_trouble:
+        notes.append(f"the search did not converge. It {reason}")
+    return {
+        "objective": objective,
+        "effective_parameters": effective,
+        "log_evidence": None if math.isnan(evidence) else evidence,
+        "converged": converged,
+        "stop_reason": reason,
+        "iterations": iterations,
+        "warnings": tuple(notes),
+    }
+
+
+def warn(notes: Sequence[str]) -> None:
+    """Raises each note as a warning at the first caller outside regid."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("regid."):
+        level, frame = level + 1, frame.f_back
+    for note in notes:
+        warnings.warn(note, EstimationWarning, stacklevel=level)

@@ -1,0 +1,210 @@
+"""The one route from a record and a polynomial structure to a model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from regid import _core
+from regid._arguments import listing
+from regid._types import Array
+from regid.data.data import Data
+from regid.errors import DataError
+from regid.estimators import outcome
+from regid.estimators.request import Bounds, Fixed, build_request, kernel_of
+from regid.estimators.tuned import Estimates, tuned_kernel, tuned_l2
+from regid.models.covariance import Covariance
+from regid.models.polynomial import Polynomial, split_levels
+from regid.models.report import Report
+from regid.models.structure import Structure
+from regid.options import Options
+from regid.penalties.kernel import Kernel
+from regid.penalties.penalty import Penalty
+
+# In the core's order.
+_OFFSETS = (False, True, "each")
+_STARTS = ("auto", "rest", "estimate", "skip")
+
+_NO_REQUEST = _core.Request()
+_NOISE_WEIGHT_ROUNDS = 3
+_ROWS = "usable samples, after missing values and the unknown start and offset"
+_BAD_START = "no stable predictor meets the fixed values and bounds, or the start is not stable"
+
+
+def fit_structure(
+    data: Data,
+    structure: Structure,
+    penalty: Penalty | None,
+    options: Options | None,
+    fixed: Fixed | None,
+    bounds: Bounds | None,
+    initial: Array | None = None,
+    *,
+    quiet: bool = False,
+) -> Polynomial:
+    options = outcome.checked_options(options)
+    if structure.size == 0 and not structure.integrate_noise:
+        raise DataError("all orders are 0, so the model has no parameters")
+    if structure.size == 0:
+        penalty = None
+    if penalty is None and fixed is None and bounds is None:
+        request = _NO_REQUEST
+    else:
+        request = build_request(structure.parameter_names, penalty, fixed, bounds, initial, structure)
+        fixed, bounds = fixed and dict(fixed), bounds and dict(bounds)
+    try:
+        if options is outcome.DEFAULT_OPTIONS and penalty is None and initial is None:
+            fit, weight = (
+                _core.fit_polynomial(data._parts, structure.layout, request, _DEFAULT_CORE_OPTIONS, None),
+                None,
+            )
+        else:
+            fit, weight = _fit_with_options(data, structure, request, penalty, options, initial)
+            options = outcome.without_observers(options)
+    except _core.Failure as failure:
+        raise outcome.failure_error(failure, _ROWS, _BAD_START) from None
+
+    parameters, levels, drift = fit.system
+    estimates = fit.estimates
+    model = Polynomial.__new__(Polynomial)
+    model.__dict__.update(
+        _structure=structure,
+        _parameters=parameters,
+        _levels=levels,
+        _drift=drift,
+        _dt=data._dt,
+        _outputs=data._outputs,
+        _inputs=data._inputs,
+        _covariance=Covariance(structure.size, estimates),
+        _keywords=(penalty, options, fixed, bounds),
+    )
+    if isinstance(penalty, Kernel):
+        penalty = tuned_kernel(structure, estimates, fit.pasts)
+    elif penalty is not None:
+        penalty = tuned_l2(penalty, structure.parameter_names, estimates, initial)
+    model.__dict__["_report"] = report = _report(model, fit, estimates, penalty, options, weight)
+    if report.warnings and not quiet:
+        outcome.warn(report.warnings)
+    return model
+
+
+def _core_options(options: Options, penalty: Penalty | None) -> _core.FitOptions:
+    kernel = kernel_of(penalty)
+    has_prior_on_past = kernel is not None and (kernel is penalty or kernel.past is not None)
+    return _core.FitOptions(
+        _OFFSETS.index(True if options.offset == "auto" else options.offset),
+        _STARTS.index(options.initial_state),
+        not has_prior_on_past,
+        options.focus == "simulation",
+        options.stable,
+        options.loss == "huber",
+        options.max_iterations or 0,
+        options.tolerance or 0,
+        options.seed % 2**64,
+    )
+
+
+_DEFAULT_CORE_OPTIONS = _core_options(outcome.DEFAULT_OPTIONS, None)
+
+
+def _fit_with_options(
+    data: Data,
+    structure: Structure,
+    request: _core.Request,
+    penalty: Penalty | None,
+    options: Options,
+    initial: Array | None,
+) -> tuple[_core.PolynomialFit, Array | None]:
+    """The fit, and the output weight if it was estimated here."""
+    settings = _core_options(options, penalty)
+    if initial is not None:
+        settings.initial = initial
+    kernel = kernel_of(penalty)
+    if kernel is not None and kernel.past is not None:
+        if len(kernel.past) != structure.outputs:
+            raise DataError(
+                f"the kernel's past is for {len(kernel.past)} outputs, but the record has {structure.outputs}"
+            )
+        for past in kernel.past:
+            settings.add_past(*past)
+    if not isinstance(options.output_weight, str):
+        if np.shape(options.output_weight) != (structure.outputs, structure.outputs):
+            raise DataError(
+                f"output_weight has shape {np.shape(options.output_weight)} for {structure.outputs} outputs"
+            )
+        settings.output_weight = np.array(options.output_weight)
+    weight = None
+    with outcome.observer(options) as observe:
+        fit = _core.fit_polynomial(data._parts, structure.layout, request, settings, observe)
+        for _ in range(_NOISE_WEIGHT_ROUNDS if options.output_weight == "noise" else 0):
+            settings.output_weight = weight = _inverse_covariance(fit.error_covariance)
+            settings.initial = fit.system[0]
+            fit = _core.fit_polynomial(data._parts, structure.layout, request, settings, observe)
+    return fit, weight
+
+
+def _inverse_covariance(covariance: Array) -> Array:
+    """With a floor on the eigenvalues of the correlation, for outputs whose errors are the same or zero."""
+    sizes = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
+    values, vectors = np.linalg.eigh(covariance / np.outer(sizes, sizes))
+    root: Array = vectors / np.sqrt(np.maximum(values, 1e-10)) / sizes[:, None]
+    return root @ root.T
+
+
+@lru_cache(maxsize=64)
+def _chosen_options(options: Options | None, offset: int, start: int) -> Options:
+    changes: dict[str, Any] = {"offset": _OFFSETS[offset], "initial_state": _STARTS[start]}
+    return replace(options or outcome.DEFAULT_OPTIONS, **changes)
+
+
+def _report(
+    model: Polynomial,
+    fit: _core.PolynomialFit,
+    estimates: Estimates,
+    penalty: Penalty | None,
+    options: Options,
+    weight: Array | None,
+) -> Report:
+    prediction_fit, simulation_fit, noise_variance, rows, offset, start, is_stable, has_weak_inputs = fit.scores
+    notes = _input_notes(fit, model._inputs) if has_weak_inputs else []
+    if not is_stable:
+        notes.append(f"the model is not stable: it has a pole of size {abs(model.poles).max():.6g}")
+    chosen = _chosen_options(None if options is outcome.DEFAULT_OPTIONS else options, offset, start)
+    outputs = len(model._outputs)
+    if outputs > 1 and fit.output_weight.size:
+        weight = fit.output_weight
+    states = fit.states
+    report = Report.__new__(Report)  # several times quicker than a frozen dataclass's own constructor
+    report.__dict__.update(
+        outcome.summarise(estimates, lambda: model.parameter_names, notes),
+        noise_variance=noise_variance,
+        error_covariance=fit.error_covariance,
+        samples_used=rows,
+        penalty=penalty,
+        options=chosen if weight is None else replace(chosen, output_weight=weight),
+        prediction_fit=prediction_fit,
+        simulation_fit=simulation_fit,
+        initial_state=states,
+    )
+    if _OFFSETS[offset] == "each" and states.ndim > 1:
+        report.__dict__["operating_points"] = tuple(split_levels(levels, outputs) for levels in fit.operating_points.T)
+    return report
+
+
+def _input_notes(fit: _core.PolynomialFit, names: tuple[str, ...]) -> list[str]:
+    notes = []
+    for index, order, partners in fit.weak_inputs:
+        if partners:
+            others = listing([repr(names[partner]) for partner in partners])
+            notes.append(f"input {names[index]!r} moves exactly with {others}, so their effects cannot be told apart")
+        elif order == 0:
+            notes.append(f"input {names[index]!r} is constant over the samples used, so it cannot determine its effect")
+        else:
+            notes.append(
+                f"input {names[index]!r} cannot determine the model: it excites only {order} parameters, "
+                "where a sine counts for two"
+            )
+    return notes

@@ -1,0 +1,66 @@
+"""What every estimated result has: named parameters, their uncertainty, and a report."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from regid._arguments import frozen, listing
+from regid._types import Array
+from regid.models.covariance import Covariance
+from regid.models.report import Report
+
+
+class Parametric:
+    """An immutable result. Subclasses fill its `__dict__`."""
+
+    _parameters: Array
+    _covariance: Covariance | None = None
+    _report: Report | None = None
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        """The name of each parameter."""
+        raise NotImplementedError
+
+    @cached_property
+    def parameters(self) -> Array:
+        """All parameters, fixed ones included."""
+        return frozen(self._parameters)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of the parameters: the posterior's under a penalty, and zero for those that were not estimated."""
+        count = len(self._parameters)
+        return frozen(self._covariance.matrix() if self._covariance else np.zeros((count, count)))
+
+    @cached_property
+    def standard_errors(self) -> Array:
+        """The roots of the covariance's diagonal. They are infinite where the data do not determine a parameter."""
+        return frozen(np.sqrt(self._covariance.variances()) if self._covariance else np.zeros(len(self._parameters)))
+
+    @property
+    def report(self) -> Report:
+        """How the fit went."""
+        if self._report is None:
+            raise AttributeError("this model was built by hand, so it has no report")
+        return self._report
+
+    def __getitem__(self, name: str) -> float:
+        plain = str(name).replace(" ", "")
+        if plain not in self.parameter_names:
+            raise KeyError(f"there is no parameter {name!r}; the parameters are {listing(self.parameter_names, 12)}")
+        return float(self._parameters[self.parameter_names.index(plain)])
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without cached values, some of which belong to the core."""
+        cached = {name for name in self.__dict__ if isinstance(getattr(type(self), name, None), cached_property)}
+        return {name: value for name, value in self.__dict__.items() if name not in cached}

@@ -1,0 +1,1 @@
+"""Terms added to the sum of squared errors."""

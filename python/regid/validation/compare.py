@@ -1,0 +1,160 @@
+"""Scores models on a record."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from regid._arguments import one_of, whole_number
+from regid._types import Array
+from regid.data.data import Data, require_data
+from regid.errors import DataError
+from regid.models.matching import core_horizon, matched
+from regid.models.polynomial import Polynomial
+
+if TYPE_CHECKING:
+    from regid.plots.axes import AxesArray
+
+_MOST_GROWTH = 10  # of an unstable mode over the record, beyond which a simulation says nothing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """How well each model follows each output.
+
+    Attributes:
+        fit: (models, outputs): 100 (1 − ‖y − ŷ‖ / ‖y − mean y‖), NaN for an output that does not vary.
+        rmse: (models, outputs): the root mean square error.
+        horizon: By model: the steps that it predicted ahead, or infinity for a simulation.
+        labels: By model: its name in the table and the plot.
+        notes: Why a model was not simulated, or a fit is undefined.
+        data: The record, with the outputs that were scored.
+        predictions: By model and experiment, as (samples, outputs).
+    """
+
+    fit: Array
+    rmse: Array
+    horizon: tuple[float, ...]
+    labels: tuple[str, ...]
+    notes: tuple[str, ...]
+    data: Data
+    predictions: tuple[tuple[Array, ...], ...]
+
+    def plot(self, axes: Any = None) -> AxesArray:
+        """Draws each output with the models' versions of it, on the given axes or new ones, and returns those."""
+        from regid.plots.records import plot_comparison
+
+        return plot_comparison(self, axes)
+
+    def __repr__(self) -> str:
+        rows = [
+            ["model", "scored by", *(f"{name} {score}" for name in self.data.outputs for score in ("fit %", "rmse"))]
+        ]
+        for label, horizon, fits, errors in zip(self.labels, self.horizon, self.fit, self.rmse, strict=True):
+            rows.append([label, "simulation" if horizon == math.inf else f"{horizon}-step prediction"])
+            for fit, error in zip(fits, errors, strict=True):
+                rows[-1] += [format_fit(fit), f"{error:.4g}"]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join(
+                cell.ljust(w) if k < 2 else cell.rjust(w) for k, (cell, w) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in rows
+        ]
+        return "\n".join([*lines, *self.notes])
+
+
+def format_fit(fit: float) -> str:
+    return "undefined" if math.isnan(fit) else f"{fit:.2f}" if fit > -1e5 else f"{fit:.2g}"
+
+
+def compare(
+    data: Data,
+    *models: Polynomial,
+    horizon: int | float | Literal["auto"] = "auto",
+    initial_state: Literal["estimate", "rest"] = "estimate",
+    offset: Literal["model", "estimate"] = "model",
+    skip: int = 0,
+    labels: list[str] | None = None,
+) -> Comparison:
+    """Simulates or predicts a record with each model, and scores the result.
+
+    Args:
+        data: The record, best one that the models were not fitted to.
+        *models: The models, which must have the same outputs.
+        horizon: The steps to predict ahead, or `math.inf` to simulate. `"auto"` simulates, but predicts one step ahead
+            for a time series or a model that would diverge.
+        initial_state: `"estimate"` fits a start, with as few values as the record supports. `"rest"` fits none.
+        offset: `"model"` keeps each model's operating point, and `"estimate"` refits the level of each experiment.
+        skip: The samples at the start of each experiment that are not scored.
+        labels: A name for each model.
+    """
+    require_data(data)
+    if not models or not all(isinstance(model, Polynomial) for model in models):
+        raise DataError("compare takes the data and then one or more models")
+    one_of(initial_state, "initial_state", ("estimate", "rest"))
+    one_of(offset, "offset", ("model", "estimate"))
+    longest = max(map(len, data.experiments))
+    if whole_number(skip, "skip") >= longest:
+        raise DataError(f"skip={skip} leaves none of the {longest} samples")
+    names = tuple(labels or (f"model {k + 1}" for k in range(len(models))))
+    if len(names) != len(models):
+        raise DataError(f"labels has {len(names)} names for {len(models)} models")
+    records = [matched(model, data) for model in models]
+    if any(record.outputs != records[0].outputs for record in records):
+        raise DataError("the models have different outputs; compare them one by one")
+
+    notes: list[str] = []
+    horizons = tuple(_horizon(model, horizon, longest, name, notes) for model, name in zip(models, names, strict=True))
+    predictions = tuple(
+        tuple(
+            model._system.predict_from_fitted_starts(
+                part, core_horizon(steps, part.signals.shape[1]), initial_state == "estimate", offset == "estimate"
+            )
+            for part in record._parts
+        )
+        for model, record, steps in zip(models, records, horizons, strict=True)
+    )
+    scores = np.array([_scores(*each, skip) for each in zip(models, records, predictions, strict=True)])
+    for name, fits, errors in zip(records[0].outputs, scores[:, 0].T, scores[:, 1].T, strict=True):
+        if np.isnan(fits).any():
+            cause = "it has no samples to score" if np.isnan(errors).any() else "it is constant"
+            notes.append(f"The fit of {name!r} is undefined, because {cause}.")
+    return Comparison(scores[:, 0], scores[:, 1], horizons, names, tuple(notes), records[0], predictions)
+
+
+def _horizon(model: Polynomial, horizon: int | float | str, samples: int, name: str, notes: list[str]) -> float:
+    if not isinstance(horizon, str):
+        return math.inf if horizon == math.inf else whole_number(horizon, "horizon", 1)
+    one_of(horizon, "horizon, if not a number,", ("auto",))
+    if not model.inputs:
+        notes.append(f"{name} is a time series, so it is scored by prediction.")
+        return 1
+    if not model.is_stable and (radius := np.abs(model.poles).max()) > _MOST_GROWTH ** (1 / samples):
+        notes.append(f"{name} is unstable, with a pole of size {radius:.4g}, so it is scored by prediction.")
+        return 1
+    return math.inf
+
+
+def _scores(model: Polynomial, record: Data, predictions: tuple[Array, ...], skip: int) -> tuple[Array, Array]:
+    """(fit, rmse) by output. The spread of several experiments is that about the mean of each."""
+    outputs = len(record.outputs)
+    squared_error, spread, count = np.zeros((3, outputs))
+    used_inputs = outputs + np.flatnonzero(model._structure.nb.any(axis=0))
+    for part, prediction in zip(record._parts, predictions, strict=True):
+        driven = ~np.isnan(part.signals[used_inputs, skip:]).any(axis=0)
+        for i, signal in enumerate(part.signals[:outputs, skip:]):
+            scored = driven & ~np.isnan(signal)
+            measured, modelled = (
+                (signal, prediction[skip:, i]) if scored.all() else (signal[scored], prediction[skip:, i][scored])
+            )
+            if len(measured):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    squared_error[i] += np.nan_to_num(np.square(measured - modelled).sum(), nan=np.inf, posinf=np.inf)
+                spread[i] += (measured - measured[0]).var() * len(measured)
+                count[i] += len(measured)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(spread > 0, 100 * (1 - np.sqrt(squared_error / spread)), np.nan), np.sqrt(squared_error / count)
