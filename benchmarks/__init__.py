@@ -1,0 +1,1 @@
+"""Speed and accuracy beside baselines and peers: `python -m benchmarks`."""

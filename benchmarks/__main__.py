@@ -1,0 +1,30 @@
+"""Runs the benchmarks on one thread, and prints each result as a row of a Markdown table."""
+
+import argparse
+import os
+import warnings
+
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[variable] = "1"  # before NumPy loads
+
+
+def main() -> None:
+    import regid
+    from benchmarks import accuracy, iterative, linear
+    from benchmarks.harness import print_table
+
+    suites = {"speed": linear.JOBS + iterative.JOBS, "accuracy": accuracy.JOBS}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = [job.__name__ for jobs in suites.values() for job in jobs]
+    parser.add_argument("only", nargs="*", help=f"speed, accuracy, or any of {', '.join(names)}")
+    only = set(parser.parse_args().only)
+    if unknown := only - {*names, *suites}:
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
+    warnings.simplefilter("ignore")
+    print(regid.show_config())
+    for suite, jobs in suites.items():
+        chosen = [job for job in jobs if not only or only & {suite, job.__name__}]
+        print_table(row for job in chosen for row in job())
+
+
+main()
