@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import signal
+
+import regid
+from benchmarks.accuracy import baseline_log_evidence
+from benchmarks.yardstick import baseline, systems
+from regid import Data, Kernel, Options
+from twins import BARE, KINDS, hyperparameters, kernel_matrix, lagged, plant, plant_response, posterior
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "auto"])
+@pytest.mark.parametrize("options", [None, BARE])
+def test_noise_free_record(rng, kind, options):
+    u = rng.normal(size=500)
+    model = regid.fir(Data(plant(u), u), 50, penalty=Kernel(kind), options=options)
+    assert_allclose(model.b, plant_response(50), atol=1e-4)
+    assert np.isfinite(model.covariance).all()
+
+
+@pytest.mark.parametrize("samples", [25, 120])
+def test_first_rows_count_under_a_prior_on_the_past(rng, samples):
+    y, u = systems.fir_record(rng, plant_response(100)[1:], samples, 10)
+    y[3] = np.nan
+    model = regid.fir(Data(y, u), 40, 1, penalty=Kernel("dc"), options=Options(offset=False))
+    kernel, known = model.report.penalty, ~np.isnan(y)
+    scale, decay, correlation = kernel.past[0]
+    noise, first = np.eye(samples), min(samples, 40)
+    noise[:first, :first] += kernel_matrix("dc", first, scale / decay, decay, correlation)
+    prior = kernel_matrix("dc", 40, **hyperparameters(kernel))
+    noise = kernel.noise_variance * noise[np.ix_(known, known)]
+    mean, _, evidence = posterior(lagged(u, range(1, 41))[known], y[known], prior, noise)
+    assert_allclose(model.parameters, mean, atol=1e-9)
+    assert model.report.log_evidence == pytest.approx(evidence)
+    assert model.report.samples_used == samples - 1
+
+
+@pytest.mark.parametrize("offset", [True, "each"])
+def test_offsets_and_pasts_of_several_experiments(rng, offset):
+    runs = [systems.fir_record(rng, plant_response(100)[1:], n, 10) for n in (15, 60, 80)]
+    data = Data.merge(Data(y, u - u.mean()) for y, u in runs)
+    model = regid.fir(data, 20, 1, penalty=Kernel("tc"), options=Options(offset=offset))
+    kernel, run = model.report.penalty, np.repeat([0, 1, 2], [15, 60, 80])
+    scale, decay, correlation = kernel.past[0]
+    noise = np.eye(155) + 1e7 * (run[:, None] == run if offset == "each" else 1)
+    for first, size in ((0, 15), (15, 20), (75, 20)):
+        noise[first : first + size, first : first + size] += kernel_matrix(
+            "dc", size, scale / decay, decay, correlation
+        )
+    phi = np.vstack([lagged(part.u, range(1, 21)) for part in data.experiments])
+    prior = kernel_matrix("tc", 20, **hyperparameters(kernel))
+    mean = posterior(phi, np.concatenate([y for y, _ in runs]), prior, kernel.noise_variance * noise)[0]
+    assert_allclose(model.parameters, mean, atol=1e-6)
+
+
+def test_more_taps_than_samples(rng):
+    response = plant_response(301)[1:]
+    fits = [regid.fir(Data(*systems.fir_record(rng, response, 80, 10)), 300, 1).parameters for _ in range(10)]
+    assert np.mean([systems.fit(response, taps) for taps in fits]) > 80
+
+
+def test_data_bank_beats_the_baseline(rng):
+    gains, no_worse = [], []
+    for slow in [False, True] * 15:
+        response = systems.impulse_response(rng, slow=slow)
+        y, u = systems.fir_record(rng, response, 375, 1)
+        theirs, criterion = baseline.kernel_regression(*baseline.arx_regressors(y, u, 0, 125, 1), [125])
+        ours = regid.fir(Data(y, u), 125, 1).parameters
+        gains.append(systems.fit(response[:125], ours) - systems.fit(response[:125], theirs))
+        evidence = regid.fir(Data(y, u), 125, 1, penalty=Kernel("tc"), options=BARE).report.log_evidence
+        no_worse.append(evidence > baseline_log_evidence(criterion, 250) - 1e-4)
+    assert np.mean(gains) > 2
+    assert all(no_worse)
+
+
+def test_band_limited_input(rng):
+    u = signal.sosfilt(signal.ellip(10, 0.5, 120, 0.05, output="sos"), rng.normal(size=9000))
+    truth = regid.Polynomial(b=[0, 0.02], f=[1, -1.93, 0.94])
+    y = truth.simulate(u) + 1e-3 * rng.normal(size=9000)
+    model = regid.fir(Data(y, u)[1000:], 512)
+    inside, outside = np.pi * np.linspace(0.002, 0.045, 50), np.pi * np.linspace(0.1, 1, 50)
+    (near, near_std), (far, far_std) = (model.frequency_response(omega, std=True) for omega in (inside, outside))
+    assert_allclose(near, truth.frequency_response(inside), rtol=0.01)
+    assert np.abs(far).max() < np.abs(near).max() / 5
+    assert (far_std / np.abs(far)).min() > 10 * (near_std / np.abs(near)).max()
+
+
+@pytest.mark.parametrize("delay", [0, 1, 20, 300])
+def test_length_and_delay_are_found(rng, delay):
+    u = rng.normal(size=3000)
+    y = signal.lfilter(np.r_[np.zeros(delay), 0.5], [1, -0.8], u) + 0.1 * rng.normal(size=3000)
+    model = regid.fir(Data(y, u), nk="auto")
+    assert model.parameter_names[0] == f"b[{delay}]"
+    assert 20 <= len(model.parameters) <= 80
+    assert model.gain == pytest.approx(2.5, abs=0.05)
+
+
+def test_each_channel_gets_its_own_length_and_delay(rng):
+    u = rng.normal(size=(2000, 2))
+    y = np.c_[plant(u[:, 0]) + lagged(u[:, 1], [7])[:, 0], lagged(plant(u[:, 1]), [3])] + 0.05 * rng.normal(
+        size=(2000, 2)
+    )
+    model = regid.fir(Data(y, u), nk="auto")
+    assert (model.b != 0).argmax(axis=2)[[0, 0, 1], [0, 1, 1]].tolist() == [1, 7, 4]
+    assert_allclose(model.gain, [[2.5, 1], [0, 2.5]], atol=0.05)
+
+
+def test_length_allows_for_scattered_gaps(rng):
+    u = rng.normal(size=3000)
+    y = plant(u) + 0.1 * rng.normal(size=3000)
+    u[rng.random(3000) < 0.05] = y[rng.random(3000) < 0.05] = np.nan
+    assert regid.fir(Data(y, u)).gain == pytest.approx(2.5, abs=0.1)
+
+
+@pytest.mark.parametrize("u", [np.r_[0, np.ones(199)], np.r_[np.full(10, 40), np.full(190, 50)], np.eye(1, 200)[0]])
+def test_step_or_pulse_from_rest(rng, u):
+    y = 7 + plant(u - (u[0] if u[-1] else 0)) + 1e-3 * rng.normal(size=200)
+    model = regid.fir(Data(y, u), 50)
+    assert model.report.options.initial_state == "rest"
+    assert_allclose(model.b, plant_response(50), atol=0.01)
