@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import warnings
 
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -21,10 +22,14 @@ def main() -> None:
     if unknown := only - {*names, *suites}:
         parser.error(f"there is no benchmark {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")
+    # Some packages print their progress from C. Only Python's own stream keeps the terminal.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     print(regid.show_config())
     for suite, jobs in suites.items():
         chosen = [job for job in jobs if not only or only & {suite, job.__name__}]
         print_table(row for job in chosen for row in job())
 
 
-main()
+if __name__ == "__main__":
+    main()

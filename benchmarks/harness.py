@@ -51,7 +51,8 @@ def race(
     """Times regid and each other contender in turn on every problem, and gives the medians.
 
     `others` maps a name to its function, or None if it is not installed, and the ratio to reach.
-    `score(problem, result)` rates each result, outside the timing.
+    `score(problem, result)` rates each result, outside the timing. NaN marks a contender's failure, which leaves
+    that problem out of its row.
     """
     contenders = {"regid": ours} | {name: call for name, (call, _) in others.items() if call}
     times: dict[str, list[float]] = {name: [] for name in contenders}
@@ -65,9 +66,14 @@ def race(
         if call is None:
             yield Speed(job, name, "", "", "not installed", target, "")
             continue
-        milliseconds = (three_digits(1e3 * np.median(times[who])) for who in ("regid", name))
-        ratio = three_digits(np.median(np.divide(times[name], times["regid"])))
-        accuracy = f"{measure} {np.median(scores['regid']):.4g} / {np.median(scores[name]):.4g}"
+        solved = ~np.isnan(scores[name])
+        (own, own_scores), (other, other_scores) = (
+            np.array([times[who], scores[who]])[:, solved] for who in ("regid", name)
+        )
+        milliseconds = (three_digits(1e3 * np.median(seconds)) for seconds in (own, other))
+        ratio = three_digits(np.median(other / own))
+        accuracy = f"{measure} {np.median(own_scores):.4g} / {np.median(other_scores):.4g}"
+        accuracy += "" if solved.all() else f"; it failed on {(~solved).sum()} of {len(solved)}"
         yield Speed(job, name, *milliseconds, f"{ratio}×", target, accuracy)
 
 

@@ -22,7 +22,7 @@ STRUCTURES = {
 def response_fit(problem, model):
     pulse = np.eye(1, 100)[0]
     if model is None:
-        return -np.inf
+        return np.nan
     return systems.fit(problem[2].simulate(pulse), systems.Polynomials(model.b, model.a, f=model.f).simulate(pulse))
 
 

@@ -1,6 +1,7 @@
 #include "regid/linalg/filters.h"
 
 #include "regid/linalg/simd.h"
+#include "regid/linalg/windows.h"
 
 namespace regid {
 namespace {
@@ -129,14 +130,20 @@ void Recursion::apply(const double* x, double* out, Index count) const {
 
 Vector filter(const ConstVectorView& numerator, const ConstVectorView& denominator, const ConstVectorView& x) {
   const Index history = std::max(numerator.size(), denominator.size());
-  Vector padded = Vector::Zero(history + x.size());
-  Vector out = padded;
-  padded.tail(x.size()) = x;
-  convolve(numerator.data(), numerator.size(), 1, padded.data() + history, nullptr, out.data() + history, x.size());
+  const Index chunk = Windows::chunk_for(history, x.size());
+  Windows windows(2, history, chunk);
   Recursion recursion;
   recursion.set_coefficients(denominator.data() + 1, denominator.size() - 1);
-  recursion.apply(out.data() + history, out.data() + history, x.size());
-  return out.tail(x.size());
+  Vector out(x.size());
+  for (Index t = 0; t < x.size(); t += chunk) {
+    const Index count = std::min(chunk, x.size() - t);
+    Samples(windows[0], count) = x.segment(t, count);
+    convolve(numerator.data(), numerator.size(), 1, windows[0], nullptr, windows[1], count);
+    recursion.apply(windows[1], windows[1], count);
+    out.segment(t, count) = Samples(windows[1], count);
+    windows.advance(count);
+  }
+  return out;
 }
 
 }  // namespace regid

@@ -219,24 +219,26 @@ NormalEquations PolynomialProblem::piece_equations(Index index, const Evaluation
   const Piece& piece = pieces_[index];
   const Index members = length(group_.outputs);
   const Index scored = piece.rows.size() - piece.lead;
+  const bool needs_rows = precision == Precision::kRoot || !group_.whitening.isDiagonal(0);
   NormalEquations equations;
-  if (precision == Precision::kRoot || piece.factors.size() > 0 || !group_.whitening.isDiagonal(0)) {
-    equations = NormalEquations(slopes_.signs().size() - 1, precision);
-    gap_filter_.reset();
-    if (piece.factors.size() > 0 && filters_gaps())
-      gap_filter_.emplace(task_.layout, group_.outputs[0], model_, slopes_.signs());
-    run_piece(index, evaluation, [&](Span chunk) { add_weighted_rows(piece, chunk, equations); });
-  } else {
-    run_piece(index, evaluation, [&](Span chunk) {
-      for (Index m = 0; m < members; ++m)
-        grams_[m].add(slopes_.signals(m), {std::max<Index>(piece.lead - chunk.begin, 0), chunk.size()});
-    });
-    for (Index m = 0; m < members; ++m) {
-      NormalEquations own;
-      own.gram = grams_[m].take();
-      if (group_.whitening.size() > 0) own.gram *= square(group_.whitening(m, m));
-      equations.add(std::move(own));
+  if (needs_rows || piece.factors.size() > 0) equations = NormalEquations(slopes_.signs().size() - 1, precision);
+  gap_filter_.reset();
+  if (piece.factors.size() > 0 && filters_gaps())
+    gap_filter_.emplace(task_.layout, group_.outputs[0], model_, slopes_.signs());
+  run_piece(index, evaluation, [&](Span chunk) {
+    const bool is_weighted = piece.factors.size() > 0 && !piece.factors.middleRows(chunk.begin, chunk.size()).isOnes(0);
+    if (needs_rows || is_weighted || (gap_filter_ && !gap_filter_->is_idle())) {
+      add_weighted_rows(piece, chunk, equations);
+      return;
     }
+    for (Index m = 0; m < members; ++m)
+      grams_[m].add(slopes_.signals(m), {std::max<Index>(piece.lead - chunk.begin, 0), chunk.size()});
+  });
+  for (Index m = 0; m < members && !needs_rows; ++m) {
+    NormalEquations own;
+    own.gram = grams_[m].take();
+    if (group_.whitening.size() > 0) own.gram *= square(group_.whitening(m, m));
+    equations.add(std::move(own));
   }
   equations.rows =
       real(piece.factors.size() > 0 ? (piece.factors.bottomRows(scored).array() > 0).count() : members * scored);

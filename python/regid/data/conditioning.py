@@ -11,25 +11,30 @@ from regid._types import Array
 
 _BUTTERWORTH_ORDER = 4
 _SINC_LOBES = 12
+_PHASES = 5040
 
 
 def detrended(signal: Array, *, line: bool) -> Array:
     """The signal less its mean, or its least-squares line."""
-    known = ~np.isnan(signal)
-    if not known.any():
+    missing = np.isnan(signal)
+    known = np.flatnonzero(~missing) if missing.any() else slice(None)
+    if missing.all():
         return signal
     centred: Array = signal - signal[known].mean()
-    if line and known.sum() > 1:
-        time = np.arange(len(signal)) - np.flatnonzero(known).mean()
-        centred -= time * (time[known] @ centred[known] / (time[known] @ time[known]))
+    if line and len(centred[known]) > 1:
+        time = np.arange(float(len(signal)))
+        time -= time[known].mean()
+        time *= time[known] @ centred[known] / (time[known] @ time[known])
+        centred -= time
     return centred
 
 
 def _bridged(signal: Array) -> Array:
     """The signal with straight lines across its gaps."""
-    known = np.flatnonzero(~np.isnan(signal))
-    if len(known) in (0, len(signal)):
+    missing = np.isnan(signal)
+    if missing.all() or not missing.any():
         return signal
+    known = np.flatnonzero(~missing)
     return np.interp(np.arange(len(signal)), known, signal[known])
 
 
@@ -44,7 +49,10 @@ def butterworth(signal: Array, cutoff: float, *, highpass: bool) -> Array:
         poles = np.array([1 + damping * k + k * k, 2 * (k * k - 1), 1 - damping * k + k * k])
         zeros = np.array([1.0, -2, 1]) if highpass else k * k * np.array([1.0, 2, 1])
         filtered = _core.filter(zeros / poles[0], poles / poles[0], filtered)
-    return np.where(np.isnan(signal), np.nan, filtered + (0 if highpass else level))
+    filtered += 0 if highpass else level
+    if filled is not signal:
+        filtered[np.isnan(signal)] = np.nan
+    return filtered
 
 
 def _windowed_sinc(signal: Array, positions: Array, ratio: float) -> Array:
@@ -53,16 +61,17 @@ def _windowed_sinc(signal: Array, positions: Array, ratio: float) -> Array:
     reach = math.ceil(_SINC_LOBES * stretch)
     padded = np.pad(signal, reach + math.ceil(ratio) + 1, mode="reflect", reflect_type="odd")
     windows = np.lib.stride_tricks.sliding_window_view(padded[math.ceil(ratio) + 2 :], 2 * reach)
+    # Positions are rounded to a 5040th of the longer sample time or better, so that few sets of taps are needed.
+    steps = math.ceil(_PHASES / math.ceil(ratio))
+    rows, phases = np.divmod(np.rint(positions * steps).astype(np.intp), steps)
     values = np.empty(len(positions))
-    batch = max(1, 2**18 // reach)
-    for first in range(0, len(positions), batch):
-        rows, fractions = np.divmod(positions[first : first + batch].round(9), 1)
-        phases, phase_of = np.unique(fractions.round(9), return_inverse=True)
-        distance = np.arange(1 - reach, reach + 1) - phases[:, None]
+    order = np.argsort(phases.astype(np.int16), kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(phases[order])) + 1):
+        distance = np.arange(1 - reach, reach + 1) - phases[group[0]] / steps
         angle = np.pi * distance / reach
         taps = np.sinc(distance / stretch) * (0.42 + 0.5 * np.cos(angle) + 0.08 * np.cos(2 * angle))
-        taps /= taps.sum(axis=1, keepdims=True)
-        values[first : first + batch] = np.einsum("ij,ij->i", windows[rows.astype(np.intp)], taps[phase_of])
+        for batch in np.array_split(group, 1 + len(group) * reach // 2**15):
+            values[batch] = windows[rows[batch]] @ (taps / taps.sum())
     return values
 
 
