@@ -48,7 +48,7 @@ def kernel_fir() -> Iterator[Speed]:
             if samples < 10**5:
 
                 def package(p, kind=kind, taps=taps):
-                    return impulseest.impulseest(p[1], p[0], taps + 1, kind.upper()).ravel()[1:]
+                    return np.ravel(impulseest.impulseest(p[1], p[0], taps + 1, kind.upper()))[1:]
 
                 others = {"impulseest": (impulseest and package, "100×")}
                 yield from race(job, problems[: 3 if taps > 125 else 6], ours, others, response_fit, "fit")

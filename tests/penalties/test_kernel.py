@@ -149,8 +149,8 @@ def test_input_without_effect_shrinks_to_zero(rng):
         data = Data(plant(u[:, 0]) + 0.3 * rng.normal(size=500), u)
         tuned, plain = (np.linalg.norm(regid.fir(data, 50, penalty=p).b[0, 1]) for p in (Kernel(), None))
         shares.append(tuned / plain)
-    assert np.median(shares) < 0.1
-    assert min(shares) < 1e-4
+    assert np.mean(np.array(shares) < 1e-6) >= 0.8
+    assert max(shares) < 0.7
 
 
 @pytest.mark.parametrize(("denominator", "kind"), [([1, 0.85], "dc"), (np.poly([0.9, 0.85, 0.8]), "ss")])

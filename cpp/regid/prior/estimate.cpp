@@ -27,6 +27,7 @@ std::optional<Estimate> solve(const NormalEquations& equations, const Terms& ter
   estimate.prior = terms.prior;
   Evidence evidence(equations);
   if (!tune(evidence, estimate.prior, monitor)) return std::nullopt;
+  if (terms.prior.kinds.size() > 1) drop_idle_blocks(evidence, estimate.prior);
   const double criterion = evidence.evaluate(estimate.prior, Evidence::kExact);
   if (!std::isfinite(criterion)) return std::nullopt;
 

@@ -15,6 +15,8 @@ constexpr double kRivalStart = 20;  // in -2 log evidence
 // What a kind must gain in -2 log evidence for each further hyperparameter, as in Akaike's criterion.
 constexpr double kPricePerHyperparameter = 2;
 
+constexpr double kFewParameters = 10;
+
 // A dense kernel costs seven times a Markov one. Beyond this many live lags it is tried only on request.
 constexpr Index kMostLagsForDenseTrial = 300;
 
@@ -221,6 +223,28 @@ void try_other_kinds(Evidence& evidence, Prior& best, double value, Monitor& mon
 }
 
 }  // namespace
+
+void drop_idle_blocks(Evidence& evidence, Prior& prior) {
+  if (prior.blocks.size() < 2) return;
+  double value = evidence.evaluate(prior, Evidence::kWhileTuning);
+  if (!std::isfinite(value)) return;
+  const Vector innovations = evidence.penalty().innovations(evidence.solver().coordinates());
+  const std::vector<QuadraticPenalty::Block> parts = evidence.penalty().blocks;
+  const double noise = evidence.noise_variance();
+  for (Index b = 0; b < length(parts); ++b) {
+    PriorBlock& block = prior.blocks[b];
+    // At the optimum, a block's penalty in noise variances is its effective number of parameters.
+    const bool is_weak = innovations.segment(parts[b].offset, parts[b].live).squaredNorm() < kFewParameters * noise;
+    if (!is_weak || block.limits[kScale].low > 0) continue;
+    const double scale = std::exchange(block.values[kScale], 1e-18 * block.values[kScale]);
+    const double without = evidence.evaluate(prior, Evidence::kWhileTuning);
+    if (without < value + kPricePerHyperparameter * (has_slot(block.kind, kShape) ? 4 : 3)) {
+      value = without;
+    } else {
+      block.values[kScale] = scale;
+    }
+  }
+}
 
 bool needs_search(const Prior& prior) {
   if (prior.kinds.size() > 1) return true;

@@ -13,4 +13,8 @@ bool needs_search(const Prior& prior);
 // False if the evidence cannot be computed in the precision of the equations.
 bool tune(Evidence& evidence, Prior& prior, Monitor& monitor, double tolerance = 1e-6);
 
+// Tuning finds some chance pattern even in a block that has no effect. This removes each weak block that does not pay
+// for its hyperparameters, and once more for being there. A linearization cannot judge so large a change.
+void drop_idle_blocks(Evidence& evidence, Prior& prior);
+
 }  // namespace regid

@@ -107,6 +107,7 @@ NormalEquations NormalEquations::select(const Indices& columns) const {
     for (Index i = 0; i < n; ++i) selected.gram(i, j) = gram(columns[i], columns[j]);
     if (has_root()) selected.root.col(j) = root.col(columns[j]);
   }
+  selected.rank_tolerance = rank_tolerance;
   selected.rows = rows;
   selected.log_det_noise = log_det_noise;
   return selected;

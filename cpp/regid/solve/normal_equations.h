@@ -16,10 +16,11 @@ struct Elimination {
 };
 
 struct NormalEquations {
-  Matrix gram;               // [X y]' [X y]
-  Matrix root;               // with Precision::kRoot, a matrix whose Gram matrix is the same
-  double rows = 0;           // less the unknowns that were eliminated
-  double log_det_noise = 0;  // of the covariance by which the rows were whitened
+  Matrix gram;                    // [X y]' [X y]
+  Matrix root;                    // with Precision::kRoot, a matrix whose Gram matrix is the same
+  double rows = 0;                // less the unknowns that were eliminated
+  double log_det_noise = 0;       // of the covariance by which the rows were whitened
+  double rank_tolerance = 1e-12;  // the relative error of the columns, below which they count as dependent
 
   NormalEquations() = default;
   NormalEquations(Index unknowns, Precision precision);

@@ -6,8 +6,6 @@
 namespace regid {
 namespace {
 
-constexpr double kRankTolerance = 1e-12;
-
 NormalEquations live_part(const NormalEquations& equations, const QuadraticPenalty& penalty) {
   Indices columns = penalty.live_unknowns();
   columns.push_back(equations.unknowns());
@@ -109,7 +107,7 @@ Matrix QuadraticSolver::null_rows(const Matrix& data, const NormalEquations& equ
     norms[k] = norm > 0 ? norm : 1;
     columns.col(k) = data.col(flat[k]) / norms[k];
   }
-  const PivotedQr qr = pivoted_qr(std::move(columns), kRankTolerance);
+  const PivotedQr qr = pivoted_qr(std::move(columns), equations.rank_tolerance);
   const Index rank = qr.upper.rows();
   const Matrix leading = qr.upper.leftCols(rank).transpose();
   nullity_ = length(flat) - rank;

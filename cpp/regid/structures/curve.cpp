@@ -32,6 +32,7 @@ class CurveProblem : public Problem {
     rows << -slopes, residuals_;
     if (factors_.size() > 0) rows.array().colwise() *= factors_.array();
     NormalEquations equations(parameters_.size(), precision);
+    if (!curve_.jacobian) equations.rank_tolerance = central_ ? 1e-9 : 1e-7;
     equations.add_rows(rows);
     equations.rows = real(residuals_.size());
     return equations;

@@ -42,7 +42,7 @@ def butterworth(signal: Array, cutoff: float, *, highpass: bool) -> Array:
     """A causal filter with its cutoff in radians per sample. It starts settled at the signal's opening level."""
     filled = _bridged(signal)
     level = filled[: math.ceil(math.pi / cutoff)].mean()
-    filtered = filled - level
+    filtered: Array = filled - level
     k = math.tan(cutoff / 2)  # the bilinear transform, exact at the cutoff
     for section in range(_BUTTERWORTH_ORDER // 2):
         damping = 2 * math.sin(math.pi * (2 * section + 1) / (2 * _BUTTERWORTH_ORDER))
