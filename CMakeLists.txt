@@ -52,6 +52,12 @@ install(TARGETS _cpu DESTINATION regid)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/regid/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 
+# Eigen's heavy templates share their matrix kernels, which one unit then compiles once. So with pybind11.
+set(heavy cpp/regid/linalg/cholesky.cpp cpp/regid/linalg/eigenvalues.cpp cpp/regid/linalg/products.cpp
+    cpp/regid/linalg/qr.cpp)
+set_source_files_properties(${heavy} PROPERTIES UNITY_GROUP decompositions)
+set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
+
 # Each variant is a library of its own: in a shared one, the linker would merge Eigen's inline functions.
 foreach(variant IN LISTS variants)
   if(NOT variant MATCHES "^(baseline|v3|v4)$")
@@ -67,6 +73,7 @@ foreach(variant IN LISTS variants)
     REGID_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
     EIGEN_DONT_PARALLELIZE
     EIGEN_USE_AVX512_TRSM_KERNELS=0)
+  set_target_properties(${module} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_precompile_headers(${module} PRIVATE cpp/regid/linalg/types.h)
   install(TARGETS ${module} DESTINATION regid)
 endforeach()

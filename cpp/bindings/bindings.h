@@ -63,6 +63,7 @@ class Call : public Monitor {
 
 void bind_signals(py::module_& module);
 void bind_estimation(py::module_& module);
+void bind_regression(py::module_& module);
 void bind_polynomial(py::module_& module);
 
 }  // namespace regid::bindings

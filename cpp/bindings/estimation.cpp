@@ -40,6 +40,8 @@ void bind_request(py::module_& module) {
       .def_readwrite("bayesian", &Request::bayesian)
       .def_readwrite("weights", &Request::weights)
       .def_readwrite("root", &Request::root)
+      .def_readwrite("l1_strength", &Request::l1_strength)
+      .def_readwrite("l1_weights", &Request::l1_weights)
       .def_readwrite("nominal", &Request::nominal)
       .def_readwrite("fixed", &Request::fixed)
       .def_readwrite("lower", &Request::lower)
@@ -86,6 +88,9 @@ void bind_estimate(py::module_& module) {
       .def_readonly("covariance", &Estimate::covariance)
       .def_readonly("free", &Estimate::free)
       .def_readonly("undetermined", &Estimate::undetermined)
+      .def_readonly("unknowns", &Estimate::unknowns)
+      .def_readonly("l1", &Estimate::l1)
+      .def_readonly("l1_strength", &Estimate::l1_strength)
       .def_readonly("loss", &Estimate::loss)
       .def_readonly("noise_variance", &Estimate::noise_variance)
       .def_property_readonly("prior_noise_variance", [](const Estimate& e) { return e.prior.noise_variance; })
@@ -101,7 +106,7 @@ void bind_estimate(py::module_& module) {
           })
       .def_property_readonly("summary", [](const Estimate& e) {
         return py::make_tuple(e.loss + e.penalty, e.effective_parameters, e.log_evidence, e.iterations,
-                              static_cast<int>(e.stop), !e.undetermined.empty());
+                              static_cast<int>(e.stop), !e.undetermined.empty(), e.duality_gap);
       });
 }
 

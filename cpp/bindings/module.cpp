@@ -7,5 +7,6 @@ PYBIND11_MODULE(REGID_MODULE, module) {
   module.attr("vector_instructions") = Eigen::SimdInstructionSetsInUse();
   regid::bindings::bind_signals(module);
   regid::bindings::bind_estimation(module);
+  regid::bindings::bind_regression(module);
   regid::bindings::bind_polynomial(module);
 }

@@ -15,7 +15,8 @@ std::unique_ptr<OwnedExperiment> make_experiment(const Columns& y, const Columns
   experiment->signals = py::array_t<double>({channel_count(y) + channel_count(u), samples});
   double* to = experiment->signals.mutable_data();
   experiment->samples = to;
-  py::detail::array_proxy(experiment->signals.ptr())->flags &= ~py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
+  auto& flags = py::detail::array_proxy(experiment->signals.ptr())->flags;
+  flags -= py::detail::npy_api::NPY_ARRAY_WRITEABLE_;  // which a new array always has
   std::optional<py::gil_scoped_release> released;
   if (samples > 10'000) released.emplace();
   experiment->summaries.reserve(channel_count(y) + channel_count(u));

@@ -26,10 +26,10 @@ inline int isa_level() {
     return r;
   };
   const auto has = [](unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; };
-  constexpr unsigned kFmaMovbeOsxsaveAvxF16c = 1U << 12 | 1U << 22 | 1U << 27 | 1U << 28 | 1U << 29;
-  constexpr unsigned kBmiAvx2Bmi2 = 1U << 3 | 1U << 5 | 1U << 8;
-  constexpr unsigned kLzcnt = 1U << 5;
-  constexpr unsigned kAvx512FDqCdBwVl = 1U << 16 | 1U << 17 | 1U << 28 | 1U << 30 | 1U << 31;
+  constexpr unsigned kFmaMovbeOsxsaveAvxF16c = 1U << 12U | 1U << 22U | 1U << 27U | 1U << 28U | 1U << 29U;
+  constexpr unsigned kBmiAvx2Bmi2 = 1U << 3U | 1U << 5U | 1U << 8U;
+  constexpr unsigned kLzcnt = 1U << 5U;
+  constexpr unsigned kAvx512FDqCdBwVl = 1U << 16U | 1U << 17U | 1U << 28U | 1U << 30U | 1U << 31U;
   if (cpuid(0).eax < 7 || !has(cpuid(1).ecx, kFmaMovbeOsxsaveAvxF16c)) return 1;
 #if defined(_M_X64)
   const auto saved = static_cast<unsigned>(_xgetbv(0));

@@ -15,6 +15,12 @@ void solve_lower_transposed(const ConstMatrixView& lower, VectorView x) {
   lower.triangularView<Eigen::Lower>().transpose().solveInPlace(x);
 }
 
+void solve_upper(const ConstMatrixView& upper, VectorView x) { upper.triangularView<Eigen::Upper>().solveInPlace(x); }
+
+void solve_upper_transposed(const ConstMatrixView& upper, VectorView x) {
+  upper.triangularView<Eigen::Upper>().transpose().solveInPlace(x);
+}
+
 void partial_cholesky(MatrixView matrix, Index count, double tolerance) {
   const Index n = matrix.rows();
   for (Index j = 0; j < n; ++j) {

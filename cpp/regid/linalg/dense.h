@@ -31,6 +31,8 @@ bool cholesky(MatrixView matrix);
 
 void solve_lower(const ConstMatrixView& lower, VectorView x);             // x <- L^-1 x
 void solve_lower_transposed(const ConstMatrixView& lower, VectorView x);  // x <- L^-T x
+void solve_upper(const ConstMatrixView& upper, VectorView x);
+void solve_upper_transposed(const ConstMatrixView& upper, VectorView x);
 
 // Factors the first `count` columns of a lower triangle in order, and leaves their Schur complement in the rest.
 // A column that keeps less than `tolerance` of its energy depends on those before it, and is zeroed.

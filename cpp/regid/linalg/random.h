@@ -12,7 +12,7 @@ class Random {
 
   // In [low, high).
   double uniform(double low, double high) {
-    return low + (high - low) * static_cast<double>(engine_() >> 11) * 0x1p-53;
+    return low + (high - low) * static_cast<double>(engine_() >> 11U) * 0x1p-53;
   }
 
  private:

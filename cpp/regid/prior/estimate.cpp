@@ -1,7 +1,9 @@
 #include "regid/prior/estimate.h"
 
 #include "regid/prior/kernels.h"
+#include "regid/prior/sparsity.h"
 #include "regid/prior/tuning.h"
+#include "regid/solve/penalized_solve.h"
 
 namespace regid {
 namespace {
@@ -36,7 +38,7 @@ std::optional<Estimate> solve(const NormalEquations& equations, const Terms& ter
   solver.invert();
   if (!equations.has_root() && !gram_suffices(equations, solver, terms.penalized)) return std::nullopt;
 
-  estimate.free = terms.free;
+  estimate.free = estimate.unknowns = terms.free;
   estimate.parameters = at != nullptr ? *at : terms.anchor;
   if (at == nullptr) estimate.parameters(listed(terms.free)) += penalty.expand(solver.coordinates());
   estimate.prior.noise_variance = evidence.noise_variance();
@@ -57,11 +59,71 @@ std::optional<Estimate> solve(const NormalEquations& equations, const Terms& ter
   return estimate;
 }
 
+Estimate solve_in_either_precision(const EquationSource& source, const Terms& terms, Monitor& monitor,
+                                   const Vector* at) {
+  std::optional<Estimate> estimate = solve(source(Precision::kGram), terms, monitor, at);
+  if (!estimate) estimate = solve(source(Precision::kRoot), terms, monitor, at);
+  if (!estimate || !estimate->parameters.allFinite()) throw NotFinite{};
+  return std::move(*estimate);
+}
+
+// The parameters under bounds or an L1 term. Those that end at a bound or at their nominal value are exactly there.
+Vector solve_constrained(const NormalEquations& equations, const Matrix& rows, const Terms& terms, Monitor& monitor) {
+  const Separable part = separable_part(terms);
+  PenalizedSolver solver;
+  if (!solver.solve(with_penalty_rows(equations, rows), part, monitor)) throw NotFinite{};
+  Vector parameters = terms.anchor;
+  for (Index i = 0; i < length(terms.free); ++i) {
+    const double x = solver.solution()[i];
+    double& value = parameters[terms.free[i]];
+    value = x <= part.lower[i] ? terms.lower[i] : x >= part.upper[i] ? terms.upper[i] : value + x;
+  }
+  return parameters;
+}
+
 }  // namespace
+
+Terms frozen(Terms terms, double tightening) {
+  terms.chooses_l1 = false;
+  terms.prior.absolute = false;
+  terms.prior.noise_limits = {};
+  for (PriorBlock& block : terms.prior.blocks) {
+    const Range& scale = block.limits[kScale];
+    if (scale.low <= 0 && !scale.fixed()) block.values[kScale] /= tightening;
+    for (const Slot slot : {kScale, kDecay, kShape}) block.limits[slot] = {block.values[slot], block.values[slot]};
+  }
+  return terms;
+}
+
+Matrix tune_terms(const EquationSource& source, Terms& terms, Monitor& monitor, double tolerance) {
+  Matrix rows;
+  if (!terms.penalized && !terms.chooses_l1) return rows;
+  for (const Precision precision : {Precision::kGram, Precision::kRoot}) {
+    const NormalEquations equations = source(precision);
+    check_rows(equations.rows, terms);
+    if (terms.penalized) {
+      Evidence evidence(equations);
+      const bool searches = needs_search(terms.prior);
+      if (!tune(evidence, terms.prior, monitor, tolerance)) continue;
+      if (searches || !terms.is_sparse()) {
+        if (!std::isfinite(evidence.evaluate(terms.prior, Evidence::kExact))) continue;
+        if (precision == Precision::kGram && evidence.misfit() < 1e-10 * equations.energy()) continue;
+        terms.prior.noise_variance = evidence.noise_variance();
+      }
+      QuadraticPenalty penalty;
+      if (!build_penalty(terms.prior, equations, Evidence::kExact, penalty)) continue;
+      rows = penalty.rows();
+    }
+    if (terms.chooses_l1) choose_sparsity(equations, rows, terms, monitor);
+    return rows;
+  }
+  throw NotFinite{};
+}
 
 void check_rows(double rows, const Terms& terms) {
   Index flat = 0;
   for (const PriorBlock& block : terms.prior.blocks) flat += (block.entries.array() == 0).count();
+  if (terms.is_sparse()) flat = std::min(flat, (terms.l1_weights.array() == 0).count() + 1);
   const Index needed = std::max<Index>(terms.penalized ? flat + 1 : flat, 1);
   if (rows < real(needed)) throw TooFewRows{static_cast<Index>(rows), needed};
 }
@@ -81,10 +143,25 @@ void reduce_to_unknowns(NormalEquations& equations, const Terms& terms, const Ve
 }
 
 Estimate estimate_linear(const EquationSource& source, const Terms& terms, Monitor& monitor, const Vector* at) {
-  std::optional<Estimate> estimate = solve(source(Precision::kGram), terms, monitor, at);
-  if (!estimate) estimate = solve(source(Precision::kRoot), terms, monitor, at);
-  if (!estimate || !estimate->parameters.allFinite()) throw NotFinite{};
-  return std::move(*estimate);
+  if (!terms.is_sparse() && (terms.lower.size() == 0 || at != nullptr))
+    return solve_in_either_precision(source, terms, monitor, at);
+  Terms tuned = terms;
+  const Matrix rows = tune_terms(source, tuned, monitor, 1e-6);
+  const NormalEquations equations = source(Precision::kGram);
+  check_rows(equations.rows, terms);
+  const Vector parameters = at != nullptr ? *at : solve_constrained(equations, rows, tuned, monitor);
+  if (terms.is_sparse()) return describe_sparse(equations, rows, tuned, parameters);
+
+  // The solution without bounds is the more accurate one wherever it keeps them.
+  Estimate estimate = solve_in_either_precision(source, frozen(tuned), monitor, nullptr);
+  estimate.prior.noise_variance = tuned.prior.noise_variance;
+  const Vector unbounded = estimate.parameters(listed(terms.free));
+  if ((unbounded.array() >= terms.lower.array() && unbounded.array() <= terms.upper.array()).all()) return estimate;
+  const Vector deviations = parameters(listed(terms.free)) - terms.anchor(listed(terms.free));
+  estimate.parameters = parameters;
+  estimate.penalty = rows.size() > 0 ? (rows * deviations).squaredNorm() : 0;
+  estimate.set_loss(equations.loss(deviations));
+  return estimate;
 }
 
 Estimate estimate_roughly(const EquationSource& source, const Terms& terms, Monitor& monitor) {

@@ -1,6 +1,7 @@
 // From normal equations and a request to an estimate with its uncertainty.
 #pragma once
 
+#include <exception>
 #include <functional>
 
 #include "regid/prior/request.h"
@@ -11,16 +12,22 @@
 namespace regid {
 
 // The data cannot give an estimate. The Python layer words the message.
-struct TooFewRows {
+struct TooFewRows : std::exception {
+  TooFewRows(Index found, Index least) : rows(found), needed(least) {}
+
   Index rows;
   Index needed;
 };
-struct NotFinite {};
+struct NotFinite : std::exception {};
 
 struct Estimate {
   Vector parameters;  // fixed ones included
   Matrix covariance;  // of the free ones, for unit noise variance
-  Indices free;
+  Indices free;       // those that the covariance spans
+  Indices unknowns;   // those that were not fixed
+  Vector l1;          // per unknown, as chosen; empty without an L1 term
+  double l1_strength = 0;
+  double duality_gap = kNaN;
   Indices undetermined;  // parameters that some change of no consequence involves
   Prior prior;           // as tuned
   double loss = 0;       // the sum of squared errors
@@ -44,6 +51,12 @@ void reduce_to_unknowns(NormalEquations& equations, const Terms& terms, const Ve
 
 // Equations in the unknowns, on demand in either precision.
 using EquationSource = std::function<NormalEquations(Precision)>;
+
+// Tunes the terms' prior, and returns it as rows of a penalty on the unknowns. Chooses their L1 term too, if asked.
+Matrix tune_terms(const EquationSource& source, Terms& terms, Monitor& monitor, double tolerance);
+
+// The same penalty with nothing left to tune, and with its free scales divided by a factor.
+Terms frozen(Terms terms, double tightening = 1);
 
 // Tunes the prior and solves, from a root if the Gram matrix proves too coarse.
 // With `at`, the estimate is those parameters, and the equations give their uncertainty.

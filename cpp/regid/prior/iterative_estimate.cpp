@@ -6,7 +6,8 @@ namespace regid {
 namespace {
 
 constexpr int kMostRounds = 50;
-constexpr double kSettled = 1e-5;  // the rounds end when a search gains less than this many noise variances
+constexpr double kSettled = 1e-5;      // the rounds end when a search gains less than this many noise variances
+constexpr int kRoundsOfSelection = 5;  // a support can flip between two linearizations for ever
 constexpr double kTightening = 32;
 
 NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameters, const Terms& terms,
@@ -16,28 +17,17 @@ NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameter
   return equations;
 }
 
-// The same penalty with nothing left to tune, and with its free scales divided by a factor.
-Terms frozen(Terms terms, double tightening = 1) {
-  terms.prior.absolute = false;
-  terms.prior.noise_limits = {};
-  for (PriorBlock& block : terms.prior.blocks) {
-    const Range& scale = block.limits[kScale];
-    if (scale.low <= 0 && !scale.fixed()) block.values[kScale] /= tightening;
-    for (const Slot slot : {kScale, kDecay, kShape}) block.limits[slot] = {block.values[slot], block.values[slot]};
-  }
-  return terms;
-}
-
 // Searches, retunes and reweights in turn, until a search finds nothing more to gain.
 Point settle(Problem& problem, const Vector& start, Terms& terms, Objective& objective, const Limits& limits,
              Monitor& monitor) {
   problem.forget();
   Point point = move_to(problem, objective, terms.with_fixed(start));
   if (!std::isfinite(point.objective)) throw BadStart{};
-  const bool tunes = needs_search(terms.prior);
   const double rows = problem.linearize(Precision::kGram).rows;
   check_rows(rows, terms);
   for (int round = 0;; ++round) {
+    terms.chooses_l1 = terms.chooses_l1 && round < kRoundsOfSelection;
+    const bool tunes = needs_search(terms.prior) || terms.chooses_l1;
     if (round == 0 || tunes) tune_penalty(problem, point, terms, objective, monitor, 1e-4);
     const double before = point.objective;
     point = levenberg_marquardt(problem, objective, std::move(point), limits, monitor);
@@ -66,6 +56,7 @@ Estimate settled_estimate(Problem& problem, const Vector& start, Terms& terms, c
   estimate.penalty = objective.penalty(point.parameters);
   estimate.set_loss(point.loss);
   estimate.noise_variance = problem.robust_variance(estimate.noise_variance);
+  estimate.duality_gap = kNaN;  // that of the linearization says nothing of the problem
   estimate.iterations = point.iterations;
   estimate.stop = point.stop;
   return estimate;
@@ -74,24 +65,18 @@ Estimate settled_estimate(Problem& problem, const Vector& start, Terms& terms, c
 }  // namespace
 
 Objective plain_objective(const Terms& terms) {
-  return {terms.free, terms.lower, terms.upper, {}, terms.anchor(listed(terms.free))};
+  return {terms.free, terms.lower, terms.upper, {}, terms.anchor(listed(terms.free)), terms.l1};
 }
 
 void tune_penalty(Problem& problem, Point& point, Terms& terms, Objective& objective, Monitor& monitor,
                   double tolerance) {
-  if (!terms.penalized) return;
-  for (const Precision precision : {Precision::kGram, Precision::kRoot}) {
-    const NormalEquations equations = linearized_in_unknowns(problem, point.parameters, terms, precision);
-    Evidence evidence(equations);
-    if (!tune(evidence, terms.prior, monitor, tolerance)) continue;
-    if (!std::isfinite(evidence.evaluate(terms.prior, Evidence::kExact))) continue;
-    if (precision == Precision::kGram && evidence.misfit() < 1e-10 * equations.energy()) continue;
-    terms.prior.noise_variance = evidence.noise_variance();
-    objective.rows = evidence.penalty().rows();
-    point.objective = point.loss + objective.penalty(point.parameters);
-    return;
-  }
-  throw NotFinite{};
+  if (!terms.penalized && !terms.chooses_l1) return;
+  const auto source = [&](Precision precision) {
+    return linearized_in_unknowns(problem, point.parameters, terms, precision);
+  };
+  objective.rows = tune_terms(source, terms, monitor, tolerance);
+  objective.l1 = terms.l1;
+  point.objective = point.loss + objective.penalty(point.parameters);
 }
 
 // A flexible model has sharp minima that fit the noise, and a prior that is tuned in one of them stays there. A much
@@ -100,7 +85,7 @@ Estimate estimate_iterative(Problem& problem, const Vector& start, Terms terms, 
                             Monitor& monitor) {
   Estimate first = settled_estimate(problem, start, terms, limits, monitor);
   const bool prior_matters = first.effective_parameters < real(length(terms.free)) - 1;
-  if (!needs_search(terms.prior) || !prior_matters || first.stop == Stop::kCallback) return first;
+  if (!needs_search(terms.prior) || !prior_matters || terms.is_sparse() || first.stop == Stop::kCallback) return first;
 
   Terms again = terms;
   Terms tight = frozen(terms, kTightening);

@@ -8,7 +8,7 @@
 namespace regid {
 
 // The parameters to start from are infeasible.
-struct BadStart {};
+struct BadStart : std::exception {};
 
 // The terms' free parameters and bounds, as yet without a penalty.
 Objective plain_objective(const Terms& terms);

@@ -70,6 +70,15 @@ Terms apply_request(const Request& request, Span parameters, const Vector& units
   }
   terms.prior = request.kernels.empty() ? l2_prior(request, parameters, terms.free, units)
                                         : kernel_prior(request, parameters, terms.free);
+  if (request.l1_weights.size() > 0 && request.l1_strength != 0) {
+    const Vector weights = request.l1_weights.segment(parameters.begin, parameters.size())(listed(terms.free));
+    if (!weights.isZero(0)) {
+      terms.chooses_l1 = std::isnan(request.l1_strength);
+      terms.l1_strength = terms.chooses_l1 ? 0 : request.l1_strength;
+      terms.l1_weights = weights;
+      terms.l1 = terms.l1_strength * weights;
+    }
+  }
   terms.penalized = !request.kernels.empty() || request.strength != 0;
   return terms;
 }

@@ -21,6 +21,10 @@ struct Request {
   Matrix root;
   std::vector<KernelRequest> kernels;  // in place of all the above
 
+  // Beside that, l1_strength * sum l1_weights |theta - nominal|.
+  double l1_strength = 0;  // NaN: the adaptive lasso
+  Vector l1_weights;       // empty: none
+
   Vector nominal;  // empty: zero
   Vector fixed;    // NaN where free; empty: all free
   Vector lower;    // empty: no bounds
@@ -34,7 +38,14 @@ struct Terms {
   Prior prior;    // on the deviations of the free parameters from the anchor
   Vector lower;   // per unknown, or empty
   Vector upper;
-  bool penalized = false;
+  bool penalized = false;  // by the prior
+
+  Vector l1_weights;  // per unknown, as requested; empty without an L1 term
+  Vector l1;          // per unknown, its factor in that term
+  double l1_strength = 0;
+  bool chooses_l1 = false;
+
+  bool is_sparse() const { return l1.size() > 0; }
 
   Index parameter_count() const { return anchor.size(); }
 

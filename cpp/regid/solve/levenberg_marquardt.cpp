@@ -81,20 +81,29 @@ class Descent {
       const double value = point_.parameters[objective_.free[i]];
       if (value != 0) scales_[i] = prediction_size_ / square(value);
     }
+    if (!is_constrained()) return;
+    const Vector values = point_.parameters(listed(objective_.free));
+    on_step_ = Separable(values.size());
+    on_step_.kinks = objective_.nominal - values;
+    if (objective_.l1.size() > 0) on_step_.l1_weights = objective_.l1;
     if (objective_.lower.size() == 0) return;
-    lower_ = objective_.lower - point_.parameters(listed(objective_.free));
-    upper_ = objective_.upper - point_.parameters(listed(objective_.free));
+    on_step_.lower = objective_.lower - values;
+    on_step_.upper = objective_.upper - values;
   }
+
+  bool is_constrained() const { return objective_.lower.size() + objective_.l1.size() > 0; }
 
   // Solves for the step, and returns the decrease that the linearization promises for it.
   double propose() {
     for (; damping_ < 1e100; damping_ *= 10) {
-      weights_ = (scales_.array() > 0).select(damping_ * scales_, 1);
-      if (!solver_.solve(equations_, weights_, lower_, upper_, monitor_)) continue;
+      Vector& weights = on_step_.l2_weights = (scales_.array() > 0).select(damping_ * scales_, 1);
+      if (!(is_constrained() ? solver_.solve(equations_, on_step_, monitor_) : solver_.solve(equations_, weights)))
+        continue;
       const Vector& step = solver_.solution();
-      if (lower_.size() == 0) return step.dot(equations_.moment() + weights_.cwiseProduct(step));
+      if (!is_constrained()) return step.dot(equations_.moment() + weights.cwiseProduct(step));
       const Index n = step.size();
-      return step.dot(2 * equations_.moment() - equations_.gram.topLeftCorner(n, n) * step);
+      return step.dot(2 * equations_.moment() - equations_.gram.topLeftCorner(n, n) * step) +
+             on_step_.l1_weights.dot(on_step_.kinks.cwiseAbs() - (step - on_step_.kinks).cwiseAbs());
     }
     return kNaN;
   }
@@ -178,18 +187,16 @@ class Descent {
   double prediction_size_ = 0;
   NormalEquations equations_;
   Vector scales_;
-  Vector weights_;
-  Vector lower_;  // on the step
-  Vector upper_;
+  Separable on_step_;
   PenalizedSolver solver_;
 };
 
 }  // namespace
 
 double Objective::penalty(const Vector& parameters) const {
-  if (rows.size() == 0) return 0;
+  if (rows.size() + l1.size() == 0) return 0;
   const Vector deviation = parameters(listed(free)) - nominal;
-  return (rows * deviation).squaredNorm();
+  return (rows.size() > 0 ? (rows * deviation).squaredNorm() : 0) + (l1.size() > 0 ? l1.dot(deviation.cwiseAbs()) : 0);
 }
 
 NormalEquations Objective::around(NormalEquations linearized, const Vector& parameters) const {
@@ -211,7 +218,10 @@ NormalEquations Objective::around(NormalEquations linearized, const Vector& para
 Vector Objective::moved(Vector parameters, const Vector& step) const {
   for (Index i = 0; i < step.size(); ++i) {
     double& value = parameters[free[i]];
-    if (lower.size() == 0) {
+    if (l1.size() > 0 && step[i] == nominal[i] - value &&
+        (lower.size() == 0 || (lower[i] <= nominal[i] && nominal[i] <= upper[i]))) {
+      value = nominal[i];
+    } else if (lower.size() == 0) {
       value += step[i];
     } else {
       value = step[i] <= lower[i] - value ? lower[i] : step[i] >= upper[i] - value ? upper[i] : value + step[i];

@@ -14,13 +14,14 @@ struct Objective {
   Vector upper;
   Matrix rows;     // the penalty is |rows (theta[free] - nominal)|^2; may be empty
   Vector nominal;  // per free parameter
+  Vector l1;       // if not empty, the penalty also has l1' |theta[free] - nominal|
 
   double penalty(const Vector& parameters) const;
 
   // The problem's linearization, as one of the whole objective in the steps of the free parameters.
   NormalEquations around(NormalEquations linearized, const Vector& parameters) const;
 
-  // The parameters after a step of the free ones, within the bounds.
+  // The parameters after a step of the free ones, within the bounds. A step to a bound or a kink lands on it.
   Vector moved(Vector parameters, const Vector& step) const;
 };
 

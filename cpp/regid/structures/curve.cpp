@@ -86,6 +86,12 @@ class CurveProblem : public Problem {
     return std::isfinite(change.squaredNorm());
   }
 
+  bool probe_either(Index k, double& step, double otherwise, Vector& change) {
+    if (probe(k, step, change)) return true;
+    step = otherwise;
+    return probe(k, step, change);
+  }
+
   // A step in proportion to the parameter suits any units, unless the parameter is near zero. So the step is corrected
   // until its effect stands clear of rounding, and is small.
   void differentiate(Index k, double size) {
@@ -95,7 +101,7 @@ class CurveProblem : public Problem {
     double step = usual > 0 ? usual : share;
     for (int attempt = 0; attempt < 12; ++attempt) {
       double forward = step;
-      if (!probe(k, forward, ahead_) && !probe(k, forward = -step, ahead_)) {
+      if (!probe_either(k, forward, -step, ahead_)) {
         if (attempt > 0 && !jacobian_.col(i).isZero(0)) return;
         step *= 1e-3;
         continue;
@@ -109,7 +115,7 @@ class CurveProblem : public Problem {
       }
       // A parabola through a third point, on the other side if there is room.
       double second = -forward;
-      if (central_ && (probe(k, second, behind_) || probe(k, second = 2 * forward, behind_))) {
+      if (central_ && probe_either(k, second, 2 * forward, behind_)) {
         jacobian_.col(i) = (ahead_ * (second / forward) - behind_ * (forward / second)) / (second - forward);
       }
       return;

@@ -172,7 +172,7 @@ class Scorer {
     const Layout& layout = task_.layout;
     Indices needed(layout.inputs, 0);
     for (const GroupFit& fit : groups_) {
-      const Indices& free = fit.estimate.free;
+      const Indices& free = fit.estimate.unknowns;
       const auto free_in = [&](const Term& term) {
         const auto first = std::lower_bound(free.begin(), free.end(), term.offset - fit.group.parameters.begin);
         return std::lower_bound(first, free.end(), term.offset + term.count - fit.group.parameters.begin) - first;

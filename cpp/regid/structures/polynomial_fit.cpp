@@ -63,7 +63,7 @@ class FrameFit {
         request_(request),
         arx_(task),
         simulating_(task.options.simulation_focus && !is_output_error(task.layout)),
-        direct_(task.layout.is_arx && !simulating_ && !task.options.huber && request.lower.size() == 0) {}
+        direct_(task.layout.is_arx && !simulating_ && !task.options.huber) {}
 
   static bool is_output_error(const Layout& layout) {
     return !layout.integrate_noise &&
@@ -99,7 +99,7 @@ class FrameFit {
 
   void refit_together(PolynomialFit& fit) {
     const Layout& layout = task_.layout;
-    const bool numeric = request_.strength > 0 && !request_.bayesian;
+    const bool numeric = (request_.strength > 0 && !request_.bayesian) || request_.l1_strength > 0;
     if (task_.options.output_weight.size() == 0 && !numeric) {
       fit.output_weight.setZero(layout.outputs, layout.outputs);
       for (Index i = 0; i < layout.outputs; ++i) {

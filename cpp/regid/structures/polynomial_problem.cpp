@@ -44,7 +44,9 @@ void pull_roots_inside(VectorView tail, double radius) {
   }
   tail = tail_from_roots(inside);
   // Rounding scatters clustered roots.
-  for (double margin = 1e-8; margin < 1 && !roots_within(tail, radius); margin *= 10) scale_roots(tail, 1 - margin);
+  for (int digits = 8; digits > 0 && !roots_within(tail, radius); --digits) {
+    scale_roots(tail, 1 - std::pow(10, -digits));
+  }
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ PolynomialSlopes::PolynomialSlopes(const Layout& layout, const Indices& outputs,
     }
   }
   lags_.push_back({0, 1});
-  windows_.emplace(window_count_, history, chunk);
+  windows_ = Windows(window_count_, history, chunk);
   signals_.assign(outputs.size(), Signals(lags_.size()));
   for (Index m = 0; m < length(outputs); ++m) signals_[m].back() = simulating ? basics_[kErrors + m] : filter.result(m);
 }
@@ -92,7 +92,7 @@ void PolynomialSlopes::set_parameters(const Vector& parameters, bool measured) {
 
 void PolynomialSlopes::restart(bool with_start) {
   basics_.restart();
-  windows_->restart();
+  windows_.restart();
   basics_[kPulse][0] = 1;
   time_ = 0;
   transients_ = 0;
@@ -108,7 +108,7 @@ const Recursion& PolynomialSlopes::divisor(const Slope& slope) const {
 }
 
 void PolynomialSlopes::run_slope(Slope& slope, Index count) {
-  double* out = (*windows_)[slope.window];
+  double* out = windows_[slope.window];
   const double* from = slope.from;
   if (measured_ && slope.is_response) {
     const double* missed = simulating_ ? basics_[kErrors + slope.member] : filter_.disturbance(slope.member);
@@ -126,7 +126,7 @@ void PolynomialSlopes::run_slope(Slope& slope, Index count) {
   if (!mixing_) return;
   std::vector<double*> spread(outputs_.size());
   for (Index m = 0; m < streams(); ++m) {
-    spread[m] = (*windows_)[slope.window + 1 + m];
+    spread[m] = windows_[slope.window + 1 + m];
     Samples(spread[m], count) = (m == slope.member ? 1 : 0) * ConstSamples(out, count);
   }
   filter_.solve_a(spread.data(), {0, count});
@@ -144,7 +144,7 @@ void PolynomialSlopes::run(Index count) {
       const bool reaches = slope.alive && (mixing_ || m == slope.member);
       signals_[m][s] = !reaches           ? nullptr
                        : slope.window < 0 ? slope.from
-                                          : (*windows_)[slope.window + (mixing_ ? 1 + m : 0)];
+                                          : windows_[slope.window + (mixing_ ? 1 + m : 0)];
     }
   }
 }
@@ -164,7 +164,7 @@ void PolynomialSlopes::advance(Index count) {
     transients_ -= slope.alive ? 0 : 1;
   }
   basics_.advance(count);
-  windows_->advance(count);
+  windows_.advance(count);
   basics_[kPulse][0] = 0;
   time_ += count;
 }

@@ -72,7 +72,7 @@ class PolynomialSlopes {
   Indices input_slopes_;
   Vector signs_;
   Windows basics_;  // a pulse, a step, a spare signal, and each output's simulation error
-  std::optional<Windows> windows_;
+  Windows windows_{0, 0, 0};
   Index window_count_ = 0;
   std::vector<Signals> signals_;
   std::vector<Vector> numerators_;                // by member: D without its leading one

@@ -117,7 +117,7 @@ class StartSearch {
     if (part.free.empty() || !std::isfinite(point.objective)) return false;
     const NormalEquations equations = part.around(problem_.linearize(Precision::kGram), point.parameters);
     const Vector damping = 1e-12 * equations.gram.diagonal().head(equations.unknowns()).array() + kTiny;
-    if (!solver_.solve(equations, damping, {}, {}, task_.monitor)) return false;
+    if (!solver_.solve(equations, damping)) return false;
     Point next = move_to(problem_, objective_, part.moved(point.parameters, solver_.solution()));
     if (!std::isfinite(next.objective)) return false;
     point = std::move(next);

@@ -111,8 +111,8 @@ Matrix solve_a(const PolynomialSystem& system, const ConstMatrixView& signals) {
   filter.set_parameters(system.parameters);
   Matrix padded = Matrix::Zero(layout.history + signals.rows(), layout.outputs);
   padded.bottomRows(signals.rows()) = signals;
-  std::vector<double*> columns;
-  for (Index i = 0; i < layout.outputs; ++i) columns.push_back(padded.col(i).data() + layout.history);
+  std::vector<double*> columns(layout.outputs);
+  for (Index i = 0; i < layout.outputs; ++i) columns[i] = padded.col(i).data() + layout.history;
   filter.solve_a(columns.data(), {0, signals.rows()});
   return padded.bottomRows(signals.rows());
 }
