@@ -1,5 +1,7 @@
 """Regularized identification of dynamic systems."""
 
+from importlib import import_module
+
 from regid._version import __version__
 from regid.config import show_config
 from regid.data.data import Data
@@ -12,10 +14,16 @@ from regid.models.polynomial import Polynomial
 from regid.models.report import Report
 from regid.options import Options, Step
 from regid.penalties.kernel import Kernel
+from regid.penalties.l1 import L1, L1L2
 from regid.penalties.l2 import L2, Prior
+from regid.regression.basis import Monomials
+from regid.regression.path import RegressionPath, regression_path
+from regid.regression.regress import Regression, regress
 from regid.validation.compare import Comparison, compare
 
 __all__ = [
+    "L1",
+    "L1L2",
     "L2",
     "Comparison",
     "Data",
@@ -25,9 +33,12 @@ __all__ = [
     "Forecast",
     "Kernel",
     "LeastSquaresResult",
+    "Monomials",
     "Options",
     "Polynomial",
     "Prior",
+    "Regression",
+    "RegressionPath",
     "Report",
     "Step",
     "__version__",
@@ -40,5 +51,14 @@ __all__ = [
     "oe",
     "polynomial",
     "refine",
+    "regress",
+    "regression_path",
     "show_config",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Loads `regid.sklearn` on first use, since it needs scikit-learn."""
+    if name == "sklearn":
+        return import_module("regid.sklearn")
+    raise AttributeError(f"module 'regid' has no attribute {name!r}")

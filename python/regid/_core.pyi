@@ -28,6 +28,8 @@ class Request:
     bayesian: bool
     weights: Array
     root: Array
+    l1_strength: float
+    l1_weights: Array
     nominal: Array
     fixed: Array
     lower: Array
@@ -48,6 +50,9 @@ class Estimate:
     parameters: Array
     covariance: Array
     free: list[int]
+    unknowns: list[int]
+    l1: Array
+    l1_strength: float
     undetermined: list[int]
     loss: float
     noise_variance: float
@@ -56,8 +61,8 @@ class Estimate:
     def blocks(self) -> list[tuple[int, float, float, float, Array]]:
         """Kind, scale relative to the noise, decay, shape, and the places or weights of the unknowns."""
     @property
-    def summary(self) -> tuple[float, float, float, int, int, bool]:
-        """Objective, effective parameters, log evidence, iterations, stop, and whether any are undetermined."""
+    def summary(self) -> tuple[float, float, float, int, int, bool, float]:
+        """Objective, effective parameters, log evidence, iterations, stop, any undetermined, and duality gap."""
 
 class Layout:
     def __init__(
@@ -120,6 +125,33 @@ class PolynomialSystem:
         self, experiment: Experiment, horizon: int, fit_state: bool, fit_level: bool, /
     ) -> Array: ...
 
+class PathRequest:
+    def __init__(
+        self,
+        l1_strengths: Array,
+        l2_strengths: Array,
+        l1_weights: Array,
+        l2_weights: Array,
+        lower: Array,
+        upper: Array,
+        tolerance: float,
+        /,
+    ) -> None: ...
+
+class Path:
+    parameters: Array
+    losses: Array
+    gaps: Array
+    converged: bool
+
+def gram_path(gram: Array, request: PathRequest, /) -> Path: ...
+def dense_path(matrix: Array, target: Array, constant: Array, request: PathRequest, /) -> Path: ...
+def sparse_path(
+    starts: Any, rows: Any, values: Array, target: Array, constant: Array, request: PathRequest, /
+) -> Path: ...
+def fit_regression(
+    sums: Callable[[bool], tuple[Array, Array | None]], columns: int, rows: float, request: Request, /
+) -> Estimate: ...
 def filter(numerator: Array, denominator: Array, x: Array, /) -> Array: ...
 def kernel_precision_root(kind: int, places: Array, scale: float, decay: float, shape: float, /) -> Array: ...
 def evidence_criterion(request: Request, gram: Array, rows: float, x: Array, /) -> tuple[float, Array]: ...

@@ -6,8 +6,8 @@ from importlib import import_module
 from types import ModuleType
 
 
-def require(module: str, purpose: str) -> ModuleType:
-    package = module.partition(".")[0]
+def require(module: str, purpose: str, package: str | None = None) -> ModuleType:
+    package = package or module.partition(".")[0]
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

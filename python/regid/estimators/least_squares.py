@@ -14,12 +14,13 @@ from regid._types import Array
 from regid.errors import DataError
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, Fixed, build_request
-from regid.estimators.tuned import tuned_l2
+from regid.estimators.tuned import tuned_penalty
 from regid.models.covariance import Covariance
 from regid.models.parametric import Parametric
 from regid.models.report import Report
 from regid.models.structure import MOST_PARAMETERS
 from regid.options import Options
+from regid.penalties.l1 import L1, L1L2
 from regid.penalties.l2 import L2, Prior
 
 _MODEL_OPTIONS = ("offset", "initial_state", "focus", "stable", "output_weight")
@@ -79,7 +80,7 @@ def least_squares(
     *,
     jacobian: Callable[[Array], ArrayLike] | None = None,
     bounds: Bounds | tuple[ArrayLike, ArrayLike] | None = None,
-    penalty: L2 | Prior | None = None,
+    penalty: L1 | L2 | L1L2 | Prior | None = None,
     options: Options | None = None,
     fixed: Fixed | None = None,
 ) -> LeastSquaresResult:
@@ -121,7 +122,7 @@ def least_squares(
         noise_variance=estimate.noise_variance,
         error_covariance=np.array([[estimate.loss / functions.count]]),
         samples_used=functions.count,
-        penalty=penalty and tuned_l2(penalty, names, estimates, initial),
+        penalty=penalty and tuned_penalty(penalty, names, estimates, initial),
         options=outcome.without_observers(options),
     )
     result = LeastSquaresResult()

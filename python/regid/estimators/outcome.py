@@ -21,7 +21,7 @@ from regid.options import Options, Step
 
 # By the core's code: whether it is convergence, the reason, and whether it calls for a warning.
 _STOPS = (
-    (True, "solved in closed form", False),
+    (True, "solved directly", False),
     (True, "converged: no step promises more than the tolerance", False),
     (False, "stopped at the edge of the feasible region, such as the stability limit", False),
     (False, "stopped by the callback", False),
@@ -81,14 +81,17 @@ def failure_error(failure: _core.Failure, rows: str, bad_start: str) -> Exceptio
 
 def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: list[str]) -> dict[str, Any]:
     """The report's fields that come from the solver. Adds its warnings to the notes."""
-    objective = effective = evidence = 0.0
+    objective = effective = evidence = gap = 0.0
     iterations = stop = 0
     undetermined: list[int] = []
     for first, estimate in estimates:
-        own_objective, own_effective, own_evidence, own_iterations, own_stop, any_undetermined = estimate.summary
+        own_objective, own_effective, own_evidence, own_iterations, own_stop, any_undetermined, own_gap = (
+            estimate.summary
+        )
         objective += own_objective
         effective += own_effective
         evidence += own_evidence
+        gap += own_gap
         iterations += own_iterations
         if own_stop > stop:
             stop = own_stop
@@ -106,6 +109,7 @@ def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: l
         "objective": objective,
         "effective_parameters": effective,
         "log_evidence": None if math.isnan(evidence) else evidence,
+        "duality_gap": None if math.isnan(gap) else gap,
         "converged": converged,
         "stop_reason": reason,
         "iterations": iterations,

@@ -15,7 +15,7 @@ from regid.data.data import Data
 from regid.errors import DataError
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, Fixed, build_request, kernel_of
-from regid.estimators.tuned import Estimates, tuned_kernel, tuned_l2
+from regid.estimators.tuned import Estimates, tuned_kernel, tuned_penalty
 from regid.models.covariance import Covariance
 from regid.models.polynomial import Polynomial, split_levels
 from regid.models.report import Report
@@ -65,6 +65,7 @@ def fit_structure(
             fit, weight = _fit_with_options(data, structure, request, penalty, options, initial)
             options = outcome.without_observers(options)
     except _core.Failure as failure:
+        _refuse_empty_channels(data)
         raise outcome.failure_error(failure, _ROWS, _BAD_START) from None
 
     parameters, levels, drift = fit.system
@@ -84,11 +85,18 @@ def fit_structure(
     if isinstance(penalty, Kernel):
         penalty = tuned_kernel(structure, estimates, fit.pasts)
     elif penalty is not None:
-        penalty = tuned_l2(penalty, structure.parameter_names, estimates, initial)
+        penalty = tuned_penalty(penalty, structure.parameter_names, estimates, initial)
     model.__dict__["_report"] = report = _report(model, fit, estimates, penalty, options, weight)
     if report.warnings and not quiet:
         outcome.warn(report.warnings)
     return model
+
+
+def _refuse_empty_channels(data: Data) -> None:
+    empty = np.all([np.isnan(part.signals).all(axis=1) for part in data._parts], axis=0)
+    if empty.any():
+        name = (data.outputs + data.inputs)[empty.argmax()]
+        raise DataError(f"channel {name!r} is missing throughout, which leaves 0 usable samples; drop it with select()")
 
 
 def _core_options(options: Options, penalty: Penalty | None) -> _core.FitOptions:

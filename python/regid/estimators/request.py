@@ -14,6 +14,7 @@ from regid._types import Array
 from regid.errors import DataError
 from regid.models.structure import Structure
 from regid.penalties.kernel import AUTOMATIC_KINDS, HYPERPARAMETERS, KINDS, Kernel
+from regid.penalties.l1 import L1, L1L2
 from regid.penalties.l2 import L2, Prior, matrix_root
 from regid.penalties.penalty import Penalty
 from regid.penalties.values import as_vector, own_copy, positions_of
@@ -42,11 +43,16 @@ def build_request(
         _add_kernels(request, kernel, structure)
     elif isinstance(penalty, L2):
         _add_l2(request, penalty, names, initial)
+    elif isinstance(penalty, L1 | L1L2):
+        lasso, ridge = penalty.parts() if isinstance(penalty, L1L2) else (penalty, L2(0, nominal=penalty.nominal))
+        _add_l2(request, ridge, names, initial)
+        request.l1_strength = math.nan if isinstance(lasso.strength, str) else lasso.strength
+        request.l1_weights = as_vector(1.0 if lasso.weights is None else lasso.weights, names, "weights", 0)
     elif isinstance(penalty, Prior):
         request.strength, request.bayesian = 1.0, True
         request.weights, request.nominal = prior_weights(penalty, names), as_vector(penalty.mean, names, "mean", 0)
     elif penalty is not None:
-        raise DataError(f"penalty must be an L2, a Prior, a Kernel or None, not {penalty!r}")
+        raise DataError(f"penalty must be an L1, an L2, an L1L2, a Prior, a Kernel or None, not {penalty!r}")
     values = np.full(len(names), np.nan)
     if fixed is not None:
         if not isinstance(fixed, Mapping):

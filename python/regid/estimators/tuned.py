@@ -13,13 +13,39 @@ from regid._types import Array
 from regid.estimators.request import prior_weights
 from regid.models.structure import Structure
 from regid.penalties.kernel import HYPERPARAMETERS, KINDS, Kernel, TunedBlock
+from regid.penalties.l1 import L1, L1L2, elastic_net
 from regid.penalties.l2 import L2, Prior
 from regid.penalties.values import as_vector
 
 Estimates: TypeAlias = Sequence[tuple[int, _core.Estimate]]
 
 
-def tuned_l2(penalty: L2 | Prior, names: Sequence[str], estimates: Estimates, initial: Array | None) -> L2:
+def tuned_penalty(
+    penalty: L1 | L2 | L1L2 | Prior, names: Sequence[str], estimates: Estimates, initial: Array | None
+) -> L1 | L2 | L1L2:
+    if isinstance(penalty, L1L2):
+        lasso, ridge = penalty.parts()
+        return elastic_net(_tuned_l1(lasso, names, estimates, initial), _tuned_l2(ridge, names, estimates, initial))
+    return (
+        _tuned_l1(penalty, names, estimates, initial)
+        if isinstance(penalty, L1)
+        else _tuned_l2(penalty, names, estimates, initial)
+    )
+
+
+def _tuned_l1(penalty: L1, names: Sequence[str], estimates: Estimates, initial: Array | None) -> L1:
+    nominal = initial if isinstance(penalty.nominal, str) else penalty.nominal
+    if penalty.strength != "auto":
+        return penalty if nominal is penalty.nominal else L1(penalty.strength, weights=penalty.weights, nominal=nominal)
+    strength = max(estimate.l1_strength for _, estimate in estimates)
+    weights = np.zeros(len(names))
+    for first, estimate in estimates:
+        if estimate.l1_strength:
+            weights[first + np.array(estimate.unknowns, dtype=np.intp)] = estimate.l1 / strength
+    return L1(strength, weights=weights, nominal=nominal)
+
+
+def _tuned_l2(penalty: L2 | Prior, names: Sequence[str], estimates: Estimates, initial: Array | None) -> L2:
     """Outputs that were tuned apart have strengths of their own, which go into the weights."""
     nominal = penalty.mean if isinstance(penalty, Prior) else penalty.nominal
     if isinstance(nominal, str):
@@ -34,7 +60,7 @@ def tuned_l2(penalty: L2 | Prior, names: Sequence[str], estimates: Estimates, in
     factors = np.ones(len(names))
     for first, estimate in estimates:
         _, scale, _, _, entries = estimate.blocks[0]
-        free = first + np.array(estimate.free, dtype=np.intp)
+        free = first + np.array(estimate.unknowns, dtype=np.intp)
         factors[free] = 1 / scale / strength
         if own_units:
             weights[free] = entries

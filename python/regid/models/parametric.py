@@ -33,13 +33,15 @@ class Parametric:
     @cached_property
     def covariance(self) -> Array:
         """Of the parameters: the posterior's under a penalty, and zero for those that were not estimated."""
-        count = len(self._parameters)
-        return frozen(self._covariance.matrix() if self._covariance else np.zeros((count, count)))
+        return frozen(self._uncertainty().matrix())
 
     @cached_property
     def standard_errors(self) -> Array:
         """The roots of the covariance's diagonal. They are infinite where the data do not determine a parameter."""
-        return frozen(np.sqrt(self._covariance.variances()) if self._covariance else np.zeros(len(self._parameters)))
+        return frozen(np.sqrt(self._uncertainty().variances()))
+
+    def _uncertainty(self) -> Covariance:
+        return self._covariance or Covariance(len(self._parameters), [])
 
     @property
     def report(self) -> Report:
@@ -48,11 +50,11 @@ class Parametric:
             raise AttributeError("this model was built by hand, so it has no report")
         return self._report
 
-    def __getitem__(self, name: str) -> float:
-        plain = str(name).replace(" ", "")
+    def __getitem__(self, name: str) -> Any:
+        plain = name if name in self.parameter_names else str(name).replace(" ", "")
         if plain not in self.parameter_names:
             raise KeyError(f"there is no parameter {name!r}; the parameters are {listing(self.parameter_names, 12)}")
-        return float(self._parameters[self.parameter_names.index(plain)])
+        return self.parameters.T[self.parameter_names.index(plain)]
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")

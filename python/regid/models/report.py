@@ -24,13 +24,14 @@ class Report:
         samples_used: The rows that entered the fit, for the output that has the fewest.
         effective_parameters: trace((G + λR)⁻¹ G), which without a penalty counts the free parameters. Offsets and
             starts do not count.
-        log_evidence: The logarithm of the marginal likelihood, or None without a penalty.
+        log_evidence: The logarithm of the marginal likelihood, or None without a penalty or with an L1 term.
         penalty: The penalty with everything that was chosen filled in.
         options: The options likewise. Passing both back reproduces the fit without tuning.
         converged: Whether the search reached a minimum.
         stop_reason: Why it ended.
         iterations: Its steps from the chosen start.
         warnings: The message of each `EstimationWarning`.
+        duality_gap: Under an L1 term in a linear problem: how far the objective can be above its minimum.
         prediction_fit: By output: the fit of the one-step predictions, in per cent.
         simulation_fit: By output: the fit of a simulation from `initial_state`.
         initial_state: The state for `simulate`, or one per experiment as (experiments, states).
@@ -49,6 +50,7 @@ class Report:
     stop_reason: str
     iterations: int
     warnings: tuple[str, ...]
+    duality_gap: float | None = None
     prediction_fit: Any = None
     simulation_fit: Any = None
     initial_state: Array | None = None

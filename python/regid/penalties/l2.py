@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regid._arguments import listing, one_of
+from regid._arguments import listing
 from regid._types import Array
 from regid.errors import DataError
-from regid.penalties.values import ComparedByValue, PerParameter, own_copy
+from regid.penalties.values import ComparedByValue, PerParameter, Strength, checked_nominal, checked_strength, own_copy
 
 if TYPE_CHECKING:
     from regid.penalties.kernel import Kernel
@@ -29,25 +29,17 @@ class L2(ComparedByValue):
         kernel: The tuned kernel, if this came from its `to_l2()`. Fits use that, since it stays exact where R is huge.
     """
 
-    strength: float | Literal["auto"] = "auto"
+    strength: Strength = "auto"
     _: KW_ONLY
     weights: PerParameter | None = None
     nominal: PerParameter | None = None
     kernel: Kernel | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if isinstance(self.strength, str):
-            one_of(self.strength, "strength, if not a number,", ("auto",))
-        else:
-            object.__setattr__(self, "strength", own_copy(self.strength, "strength", least=0))
-            if not isinstance(self.strength, float):
-                raise DataError("strength must be one number; give those of single parameters as weights")
+        object.__setattr__(self, "strength", checked_strength(self.strength, "strength"))
+        object.__setattr__(self, "nominal", checked_nominal(self.nominal))
         if self.weights is not None:
             object.__setattr__(self, "weights", own_copy(self.weights, "weights", least=0))
-        if isinstance(self.nominal, str):
-            one_of(self.nominal, "nominal, if not numbers,", ("initial",))
-        elif self.nominal is not None:
-            object.__setattr__(self, "nominal", own_copy(self.nominal, "nominal"))
 
 
 @dataclass(frozen=True, eq=False)

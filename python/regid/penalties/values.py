@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regid._arguments import frozen, listing, real_array
+from regid._arguments import frozen, listing, one_of, real_array
 from regid._types import Array
 from regid.errors import DataError
 
 PerParameter: TypeAlias = ArrayLike | Mapping[str, float]
+Strength: TypeAlias = float | Literal["auto"]
 
 
 class ComparedByValue:
@@ -41,6 +42,22 @@ def own_copy(values: Any, name: str, *, least: float = -np.inf, allow_infinite: 
     if isinstance(values, Mapping):
         return dict(zip(values, array.tolist(), strict=True))
     return float(array) if array.ndim == 0 else frozen(array)
+
+
+def checked_strength(strength: Any, name: str) -> Strength:
+    if isinstance(strength, str):
+        one_of(strength, f"{name}, if not a number,", ("auto",))
+        return "auto"
+    value = own_copy(strength, name, least=0)
+    if not isinstance(value, float):
+        raise DataError(f"{name} must be one number; give those of single parameters as weights")
+    return value
+
+
+def checked_nominal(nominal: Any) -> Any:
+    if isinstance(nominal, str):
+        one_of(nominal, "nominal, if not numbers,", ("initial",))
+    return nominal if nominal is None or isinstance(nominal, str) else own_copy(nominal, "nominal")
 
 
 def positions_of(wanted: Sequence[str], names: Sequence[str], argument: str) -> list[int]:

@@ -20,7 +20,11 @@ def plain(text: str) -> str:
 
 
 def time_panels(axes: Any, channels: Sequence[str], dt: float | None) -> AxesArray:
-    """One labelled panel per channel, over a common time axis: the given axes, or those of a new figure."""
+    return stacked_panels(axes, channels, "time" if dt else "sample")
+
+
+def stacked_panels(axes: Any, channels: Sequence[str], along: str) -> AxesArray:
+    """One labelled panel per channel, over a common axis: the given axes, or those of a new figure."""
     if axes is None:
         size = (9, 1.2 + 2.2 * len(channels))
         _, axes = require("matplotlib.pyplot", "plotting").subplots(
@@ -32,5 +36,5 @@ def time_panels(axes: Any, channels: Sequence[str], dt: float | None) -> AxesArr
     for panel, name in zip(panels, channels, strict=True):
         panel.set_ylabel(plain(name))
         panel.grid(alpha=0.3)
-    panels[-1].set_xlabel("time" if dt else "sample")
+    panels[-1].set_xlabel(along)
     return panels
