@@ -137,4 +137,29 @@ def outliers(count=40) -> Iterator[Finding]:
         yield Finding(f"Mean fit of {name} with 5% outliers, Huber loss", f"{robust:.1f}", reference, "within 2")
 
 
-JOBS = [data_bank, bad_minima, nist_nonlinear, self_tuning, interval_coverage, outliers]
+def input_selection(count=200) -> Iterator[Finding]:
+    exact = 0
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        u, taps = rng.normal(size=(500, 10)), rng.uniform(0.3, 1, (3, 2)) * rng.choice([-1, 1], (3, 2))
+        drive = sum(signal.lfilter([0, *b], [1], x) for b, x in zip(taps, u.T, strict=False)) + 0.5 * rng.normal(
+            size=500
+        )
+        model = regid.arx(regid.Data(signal.lfilter([1], [1, -1.2, 0.5], drive), u), 2, 2, penalty=regid.L1())
+        exact += np.flatnonzero(model.b[0].any(axis=1)).tolist() == [0, 1, 2]
+    yield Finding("`L1()` keeps just the 3 of 10 ARX inputs that matter", f"{exact} of {count}", "", "90%")
+
+
+def nist_linear() -> Iterator[Finding]:
+    if not records.AVAILABLE:
+        yield Finding("NIST linear", "needs REGID_REFERENCE_DATA", "", "")
+        return
+    digits = {
+        name: nist.digits(regid.regress(x, y, intercept=False).parameters, best) for name, x, y, best in nist.linear()
+    }
+    yield Finding(
+        "NIST linear digits", f"at least {min(digits.values()):.1f}; Filip {digits['Filip']:.1f}", "", "5; 6.5"
+    )
+
+
+JOBS = [data_bank, bad_minima, nist_nonlinear, self_tuning, interval_coverage, outliers, input_selection, nist_linear]

@@ -38,11 +38,10 @@ def polynomial_models() -> Iterator[Speed]:
 
             yield from race(f"{name}, N = {samples}", problems, ours, others, response_fit, "fit")
             if samples == 1000:
-                packages = {
-                    package: (fit and (lambda p, fit=fit, orders=orders: fit(p[0], p[1], orders)), "30×")
-                    for package, fit in polynomial_packages().items()
-                }
-                yield from race(f"{name}, N = {samples}", problems[:15], ours, packages, response_fit, "fit")
+                for package, fit in polynomial_packages().items():
+                    others = {package: (fit and (lambda p, fit=fit, orders=orders: fit(p[0], p[1], orders)), "30×")}
+                    some = problems if package == "pysid" else problems[:15]  # the others take a second each
+                    yield from race(f"{name}, N = {samples}", some, ours, others, response_fit, "fit")
 
 
 def curve_fit() -> Iterator[Speed]:

@@ -31,3 +31,11 @@ def test_hair_dryer_example(reference_data, monkeypatch, capsys):
     tuned, plain, raw = map(float, re.findall(r"simulation +(\S+)", printed))
     assert (round(tuned, 1), round(plain, 1)) == (89.5, 89.1)
     assert raw >= 85
+
+
+def test_overfitting_example(pyplot, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["overfitting.py", str(tmp_path / "fits.png")])
+    runpy.run_path(str(ROOT / "examples/overfitting.py"))
+    plain, *penalized = map(float, re.findall(r"error (\S+)", capsys.readouterr().out))
+    assert max(penalized) < plain / 2
+    assert (tmp_path / "fits.png").exists()

@@ -101,3 +101,10 @@ def coupled_record(rng, samples=400, noise=0.1):
     for t in range(1, samples):
         y[t] += b[:, :, 1] @ u[t - 1] - a[:, :, 1] @ y[t - 1]
     return y, u, regid.Polynomial(a, b)
+
+
+def assert_optimal(gradient, x, l1, nominal=0, lower=-np.inf, upper=np.inf, tolerance=1e-7):
+    """No move of one parameter lowers a smooth objective with this gradient plus l1 |x - nominal|."""
+    assert ((lower <= x) & (x <= upper)).all()
+    up, down = gradient + np.where(x >= nominal, l1, -l1), -gradient + np.where(x <= nominal, l1, -l1)
+    assert min(up[x < upper].min(initial=0), down[x > lower].min(initial=0)) > -tolerance * max(np.max(l1), 1)

@@ -179,7 +179,7 @@ def test_constant_output(rng, estimate):
         (lambda data: regid.arx(Data(data.y), 1, 1), "no inputs"),
         (lambda data: regid.fir(Data(data.y)), "time series"),
         (lambda data: regid.arx(Data(data.y * np.nan, data.u), 1, 1), "0 usable samples"),
-        (lambda data: regid.oe(Data(data.y * np.nan, data.u), 1, 1), "0 usable samples"),
+        (lambda data: regid.oe(Data(data.y, data.u * np.nan), 1, 1), "'u' is missing throughout"),
         (lambda data: regid.arx(data, 1, 1, penalty="l2"), "penalty must be"),
         (lambda data: regid.arx(data, 1, 1, options={"offset": False}), "regid.Options"),
         (lambda data: regid.arx(data, 1, 1, fixed={"b[0]": 1}), r"'b\[0\]', but the parameters are a\[1\], b\[1\]"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import regid
-from regid import L2, Data, Kernel, Options, Prior
+from regid import L1, L1L2, L2, Data, Kernel, Options, Prior
 from twins import KINDS
 
 
@@ -42,6 +42,9 @@ def odd_request(rng):
         L2(1),
         L2(weights=root.T @ root),
         Prior(0, 1),
+        L1(),
+        L1(1),
+        L1L2(),
         Kernel(),
         Kernel(str(rng.choice(KINDS))),
     ]
