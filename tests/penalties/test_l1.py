@@ -79,6 +79,14 @@ def test_noise_free_record_and_several_outputs(rng):
     assert_allclose(regid.arx(Data(y * [1, 1e3], u), 1, 4, penalty=model.report.penalty).parameters, model.parameters)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_output_error_drops_inputs_with_their_poles(seed):
+    rng = np.random.default_rng(seed)
+    u = rng.normal(size=(2000, 3))
+    model = regid.oe(Data(plant(u[:, 0]) + 0.1 * rng.normal(size=2000), u), 2, 1, penalty=L1())
+    assert_allclose(model.gain, [[2.5, 0, 0]], atol=0.05)
+
+
 def test_least_squares_takes_it_too(rng):
     x, y = rng.normal(size=(40, 8)), rng.normal(size=40)
     result = regid.least_squares(lambda p: x @ p - y, np.ones(8), penalty=L1(9))

@@ -135,3 +135,10 @@ def test_ridge_path_of_columns_in_very_different_units(rng):
     path = regression_path(x, y, l1_ratio=0, strengths=12)
     for strength, theta in zip(path.strengths, path.parameters, strict=True):
         assert_allclose(x @ theta, regress(x, y, penalty=L2(strength / 2)).predict(x), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(30, 60), (40, 500)])
+def test_zero_strength_interpolates_a_wide_problem(rng, shape):
+    x, y = regression_problem(rng, *shape)
+    path = regression_path(x, y, strengths=[1, 0])
+    assert_allclose(x @ path.parameters[1] + path.intercepts[1], y, atol=1e-7)

@@ -62,6 +62,16 @@ Estimate settled_estimate(Problem& problem, const Vector& start, Terms& terms, c
   return estimate;
 }
 
+// The same parameters and bounds under a ridge penalty that tunes itself, in place of the terms' own.
+Terms ridge_pilot(Terms terms) {
+  terms.prior = {};
+  terms.prior.blocks.emplace_back().entries = (terms.l1_weights.array() > 0).select(terms.units.cwiseAbs2(), 0);
+  terms.penalized = true;
+  terms.chooses_l1 = false;
+  terms.l1.resize(0);
+  return terms;
+}
+
 }  // namespace
 
 Objective plain_objective(const Terms& terms) {
@@ -83,6 +93,11 @@ void tune_penalty(Problem& problem, Point& point, Terms& terms, Objective& objec
 // tighter prior smooths them away. So the rounds start again from its minimum, and the evidence decides.
 Estimate estimate_iterative(Problem& problem, const Vector& start, Terms terms, const Limits& limits,
                             Monitor& monitor) {
+  if (terms.chooses_l1) {
+    // Terms are selected on a linearization, which must not be that of a sharp minimum either.
+    const Estimate pilot = estimate_iterative(problem, start, ridge_pilot(terms), limits, monitor);
+    return settled_estimate(problem, pilot.parameters, terms, limits, monitor);
+  }
   Estimate first = settled_estimate(problem, start, terms, limits, monitor);
   const bool prior_matters = first.effective_parameters < real(length(terms.free)) - 1;
   if (!needs_search(terms.prior) || !prior_matters || terms.is_sparse() || first.stop == Stop::kCallback) return first;

@@ -76,6 +76,7 @@ Terms apply_request(const Request& request, Span parameters, const Vector& units
       terms.chooses_l1 = std::isnan(request.l1_strength);
       terms.l1_strength = terms.chooses_l1 ? 0 : request.l1_strength;
       terms.l1_weights = weights;
+      if (terms.chooses_l1) terms.units = units(listed(terms.free));
       terms.l1 = terms.l1_strength * weights;
     }
   }

@@ -25,6 +25,8 @@ struct Request {
   double l1_strength = 0;  // NaN: the adaptive lasso
   Vector l1_weights;       // empty: none
 
+  bool needs_units() const { return std::isnan(strength) || std::isnan(l1_strength); }
+
   Vector nominal;  // empty: zero
   Vector fixed;    // NaN where free; empty: all free
   Vector lower;    // empty: no bounds
@@ -42,6 +44,7 @@ struct Terms {
 
   Vector l1_weights;  // per unknown, as requested; empty without an L1 term
   Vector l1;          // per unknown, its factor in that term
+  Vector units;       // per unknown, if the L1 term is to be chosen
   double l1_strength = 0;
   bool chooses_l1 = false;
 

@@ -11,15 +11,16 @@ constexpr double kStrengthStep = 0.8;
 constexpr int kMostStrengths = 250;
 
 // A ridge estimate on standardised columns, which exists however few the rows are.
-Vector pilot_estimate(const NormalEquations& equations, const Terms& terms, Monitor& monitor) {
+std::optional<Vector> pilot_estimate(const NormalEquations& equations, const Terms& terms, Monitor& monitor) {
   Prior ridge;
   const auto energies = equations.gram.diagonal().head(equations.unknowns()).array();
   ridge.blocks.emplace_back().entries =
       (energies > 0)
           .select(energies * (terms.l1_weights.array() > 0).select(1, 1e-9 * Eigen::ArrayXd::Ones(energies.size())), 1);
   Evidence evidence(equations);
-  if (!tune(evidence, ridge, monitor, 1e-3) || !std::isfinite(evidence.evaluate(ridge, Evidence::kExact)))
-    throw NotFinite{};
+  if (!tune(evidence, ridge, monitor, 1e-3) || !std::isfinite(evidence.evaluate(ridge, Evidence::kExact))) {
+    return std::nullopt;
+  }
   return evidence.penalty().expand(evidence.solver().coordinates());
 }
 
@@ -37,13 +38,6 @@ double refitted_loss(const NormalEquations& equations, Indices support) {
   const Index count = gram.rows() - 1;
   partial_cholesky(gram, count, 1e-13);
   return std::max(gram(count, count), 0.0) + 1e-13 * equations.energy() + kTiny;
-}
-
-// What the extended BIC charges for choosing `count` of `total` terms.
-double complexity(Index count, Index total, double rows) {
-  double log_choices = 0;
-  for (Index k = 0; k < count; ++k) log_choices += std::log(real(total - k) / real(k + 1));
-  return real(count) * std::log(rows) + 2 * log_choices;
 }
 
 }  // namespace
@@ -65,10 +59,12 @@ NormalEquations with_penalty_rows(NormalEquations equations, const Matrix& rows)
   return equations;
 }
 
-void choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms& terms, Monitor& monitor) {
+bool choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms& terms, Monitor& monitor) {
   const Index n = equations.unknowns();
   const Vector sizes = equations.gram.diagonal().head(n).cwiseSqrt().cwiseMax(1e-100);
-  const Vector pilot = pilot_estimate(equations, terms, monitor).cwiseAbs();
+  const std::optional<Vector> ridge = pilot_estimate(equations, terms, monitor);
+  if (!ridge) return false;
+  const Vector pilot = ridge->cwiseAbs();
   const double least = 1e-12 * std::max(pilot.cwiseProduct(sizes).lpNorm<Eigen::Infinity>(), 1e-50);
   Separable part = separable_part(terms);
   part.l1_weights = terms.l1_weights.cwiseQuotient(pilot.cwiseMax(least * sizes.cwiseInverse()));
@@ -87,6 +83,8 @@ void choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms
   const Index unpenalized = n - is_penalized.count();
   const double least_misfit =
       real(n) < equations.rows ? equations.rows * std::log(refitted_loss(equations, all)) : -kInfinity;
+  // What the extended BIC charges for each term, chosen among so many.
+  const double price = std::log(equations.rows) + 2 * std::log(real(n - unpenalized));
   double best = kInfinity;
   Indices previous = {-1};
   Range chosen;  // the strengths that give the best support
@@ -96,11 +94,8 @@ void choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms
     const Indices support = support_of(active.solution(), part.l1_weights);
     if (support != previous) {
       const Index count = length(support) - unpenalized;
-      if (step > 0 &&
-          (real(length(support)) > equations.rows / 2 || least_misfit + real(count) * std::log(equations.rows) > best))
-        break;
-      const double criterion = equations.rows * std::log(refitted_loss(equations, support)) +
-                               complexity(count, n - unpenalized, equations.rows);
+      if (step > 0 && (real(length(support)) > equations.rows / 2 || least_misfit + real(count) * price > best)) break;
+      const double criterion = equations.rows * std::log(refitted_loss(equations, support)) + real(count) * price;
       is_best = criterion < best;
       best = std::min(best, criterion);
       if (is_best) chosen.high = part.l1_strength;
@@ -114,6 +109,7 @@ void choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms
   terms.l1_strength =
       std::max(chosen.low, std::min(chosen.low / square(kStrengthStep), std::sqrt(chosen.low * chosen.high)));
   terms.l1 = terms.l1_strength * part.l1_weights;
+  return true;
 }
 
 Estimate describe_sparse(const NormalEquations& equations, const Matrix& rows, const Terms& terms,

@@ -9,7 +9,8 @@ namespace regid {
 // The adaptive lasso. Each weight is divided by the size of a ridge estimate, and the strength is the one whose
 // support, refitted, has the least extended BIC. `equations` are in the unknowns, and `rows` are those of a quadratic
 // penalty.
-void choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms& terms, Monitor& monitor);
+// False if the precision of the equations does not suffice.
+bool choose_sparsity(const NormalEquations& equations, const Matrix& rows, Terms& terms, Monitor& monitor);
 
 // The terms' L1 weights and bounds, on the deviations of the unknowns from their anchor.
 Separable separable_part(const Terms& terms);

@@ -68,6 +68,8 @@ class Search {
 
   const SearchSpace& space() const { return space_; }
 
+  bool has_start() const { return !starts_.empty(); }
+
   // Notes the prior's present values as a start.
   void offer_start() {
     Vector x = space_.encode(prior_);
@@ -263,11 +265,8 @@ bool tune(Evidence& evidence, Prior& prior, Monitor& monitor, double tolerance) 
   const bool warm = prior.tuned;
   const double noise = warm ? prior.noise_variance : guess_noise(evidence);
   Search search(evidence, prior, monitor, noise);
-  if (warm) {
-    search.offer_start();
-  } else {
-    offer_cold_starts(search, prior, evidence.equations(), noise);
-  }
+  if (warm) search.offer_start();
+  if (!search.has_start()) offer_cold_starts(search, prior, evidence.equations(), noise);
   const double value = search.run(tolerance);
   if (!std::isfinite(value)) return false;
   if (prior.kinds.size() > 1) try_other_kinds(evidence, prior, value, monitor, noise, tolerance);

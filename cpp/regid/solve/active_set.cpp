@@ -32,6 +32,8 @@ void ActiveSet::activate(Index unknown, double direction, const Separable& terms
   column = gram_.col(k).head(k);
   solve_upper_transposed(factor_.topLeftCorner(k, k), column);
   const double unexplained = energy - column.squaredNorm();
+  // Without an L1 term, a column that the active ones span has nothing to add.
+  if (unexplained + terms.damping(unknown) < 100 * kJitter * energy && !terms.has_l1()) return;
   const double pivot = std::max(unexplained + terms.damping(unknown), kJitter * energy + kTiny);
   factored_[k] = pivot > unexplained + terms.damping(unknown) ? pivot - unexplained : terms.damping(unknown);
   factor_(k, k) = std::sqrt(pivot);
@@ -176,10 +178,12 @@ bool ActiveSet::solve(const Separable& terms, const Indices& candidates, Monitor
     if (violators.empty() && (!is_rough || ++polishes > 4)) return true;
     const Index count = std::min(length(violators), loose + 4 + size() / 4);
     std::partial_sort(violators.begin(), violators.begin() + count, violators.end());
+    const Index before = size();
     for (Index v = 0; v < count; ++v) {
       const Index i = violators[v].second;
       activate(i, terms.descent(i, x_[i], pulls_[i]), terms);
     }
+    if (count > 0 && size() == before && ++polishes > 4) return true;
   }
   return false;
 }

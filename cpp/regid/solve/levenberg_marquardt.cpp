@@ -169,7 +169,8 @@ class Descent {
     if (trusted && (!at_boundary_ || damping_ <= least_damping())) return Stop::kConverged;
     // Rounding in the loss also rejects steps. Then a step down the gradient promises next to nothing either.
     damping_ = 1;
-    if (propose() <= 1e-10 * point_.objective + 1e12 * resolution()) return Stop::kConverged;
+    if (propose() <= std::max(1e-10, 100 * limits_.tolerance) * point_.objective + 1e12 * resolution())
+      return Stop::kConverged;
     return at_boundary_ ? Stop::kAtBoundary : Stop::kStalled;
   }
 

@@ -23,6 +23,7 @@ struct Separable {
         upper(-lower) {}
 
   double l1(Index i) const { return l1_strength * l1_weights[i]; }
+  bool has_l1() const { return l1_strength > 0 && !l1_weights.isZero(0); }
   double damping(Index i) const { return l2_strength * l2_weights[i]; }
   double value(Index i, double x) const { return l1(i) * std::abs(x - kinks[i]) + damping(i) * x * x; }
   Vector feasible_origin() const { return Vector::Zero(lower.size()).cwiseMax(lower).cwiseMin(upper); }

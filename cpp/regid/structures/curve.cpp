@@ -157,7 +157,7 @@ Estimate fit_curve(const Curve& curve, const Vector& start, const Request& reque
   const Span all{0, start.size()};
   Terms terms = apply_request(request, all, Vector::Ones(start.size()));
   CurveProblem problem(curve, terms, options.huber);
-  if (std::isnan(request.strength)) {
+  if (request.needs_units()) {
     // A chosen strength weighs each parameter by its effect at the start.
     if (!std::isfinite(move_to(problem, plain_objective(terms), start).objective)) throw BadStart{};
     const Vector effects = problem.jacobian().colwise().norm();

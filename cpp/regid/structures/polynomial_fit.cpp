@@ -115,8 +115,7 @@ class FrameFit {
 
   GroupFit fit_group(Group group, bool simulating, const Vector& initial) {
     const Layout& layout = task_.layout;
-    const bool needs_units = std::isnan(request_.strength);
-    const Vector units = needs_units ? parameter_units(task_.record, layout, group) : Vector();
+    const Vector units = request_.needs_units() ? parameter_units(task_.record, layout, group) : Vector();
     const Terms terms = apply_request(request_, group.parameters, units);
     std::optional<Vector> start;
     if (initial.size() > 0) start = initial.segment(group.parameters.begin, group.parameters.size());

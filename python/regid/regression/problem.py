@@ -117,7 +117,8 @@ class Problem:
         if self.table.y.shape[1] == 1:
             return self.gram
         keep = np.r_[: self.table.columns, self.table.columns + target]
-        return self.gram[np.ix_(keep, keep)]
+        gram: Array = self.gram[np.ix_(keep, keep)]
+        return gram
 
     def largest_strength(self, target: int, terms: Terms) -> float:
         """The L1 strength from which all penalized parameters are zero."""
@@ -135,7 +136,8 @@ class Problem:
             pulls = self._matrix.T @ (
                 residuals - self._constant * (self._constant @ residuals) if self.table.intercept else residuals
             )
-        return float(np.max(2 * np.abs(pulls[penalized]) / terms.l1_weights[penalized], initial=0)) or 1.0
+        largest = float(np.max(2 * np.abs(pulls[penalized]) / terms.l1_weights[penalized], initial=0))
+        return largest * (1 + 1e-10) or 1.0  # clear of rounding
 
     def solve(self, target: int, l1: Array, l2: Array, terms: Terms, tolerance: float = 1e-7) -> Solutions:
         """For pairs of strengths, best in falling order."""
