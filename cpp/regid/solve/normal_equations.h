@@ -27,7 +27,6 @@ struct NormalEquations {
 
   Index unknowns() const { return gram.rows() - 1; }
   bool has_root() const { return root.cols() > 0; }
-  Precision precision() const { return has_root() ? Precision::kRoot : Precision::kGram; }
   auto moment() const { return gram.col(unknowns()).head(unknowns()); }
   double energy() const { return gram(unknowns(), unknowns()); }
 

@@ -14,10 +14,8 @@ from regid._types import Array
 from regid.errors import DataError
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, Fixed, build_request
-from regid.estimators.tuned import tuned_penalty
 from regid.models.covariance import Covariance
-from regid.models.parametric import Parametric
-from regid.models.report import Report
+from regid.models.parametric import Parametric, numbered_names
 from regid.models.structure import MOST_PARAMETERS
 from regid.options import Options
 from regid.penalties.l1 import L1, L1L2
@@ -105,7 +103,7 @@ def least_squares(
     initial = np.atleast_1d(finite_array(list(start.values()) if isinstance(start, Mapping) else start, "start"))
     if initial.ndim != 1 or not 1 <= len(initial) <= MOST_PARAMETERS:
         raise DataError(f"start has shape {initial.shape}, but must be a vector of 1 to {MOST_PARAMETERS} values")
-    names = tuple(start) if isinstance(start, Mapping) else tuple([f"x[{i}]" for i in range(len(initial))])
+    names = tuple(start) if isinstance(start, Mapping) else numbered_names(len(initial))
     request = build_request(names, penalty, fixed, _bounds_by_name(bounds, names), initial)
     functions = _CheckedFunctions(residuals, jacobian)
     limits = (options.loss == "huber", options.max_iterations or 0, options.tolerance or 0)
@@ -116,17 +114,9 @@ def least_squares(
     except _core.Failure as failure:
         raise outcome.failure_error(failure, "residuals", _BAD_START) from None
 
-    estimates = [(0, estimate)]
-    report = Report(
-        **outcome.summarise(estimates, lambda: names, []),
-        noise_variance=estimate.noise_variance,
-        error_covariance=np.array([[estimate.loss / functions.count]]),
-        samples_used=functions.count,
-        penalty=penalty and tuned_penalty(penalty, names, estimates, initial),
-        options=outcome.without_observers(options),
-    )
+    report = outcome.static_report(estimate, names, functions.count, penalty, options, initial)
     result = LeastSquaresResult()
-    covariance = Covariance(len(names), estimates)
+    covariance = Covariance(len(names), [(0, estimate)])
     result.__dict__.update(_names=names, _parameters=estimate.parameters, _covariance=covariance, _report=report)
     if report.warnings:
         outcome.warn(report.warnings)

@@ -11,13 +11,18 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from regid import _core
 from regid._arguments import listing
 from regid._optional import require
 from regid._types import Array
 from regid.errors import DataError, EstimationError, EstimationWarning
-from regid.estimators.tuned import Estimates
+from regid.estimators.tuned import Estimates, tuned_penalty
+from regid.models.report import Report
 from regid.options import Options, Step
+from regid.penalties.l1 import L1, L1L2
+from regid.penalties.l2 import L2, Prior
 
 # By the core's code: whether it is convergence, the reason, and whether it calls for a warning.
 _STOPS = (
@@ -115,6 +120,26 @@ def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: l
         "iterations": iterations,
         "warnings": tuple(notes),
     }
+
+
+def static_report(
+    estimate: _core.Estimate,
+    names: Sequence[str],
+    rows: int,
+    penalty: L1 | L2 | L1L2 | Prior | None,
+    options: Options,
+    initial: Array | None = None,
+) -> Report:
+    """The report of one estimate that has no dynamics to score."""
+    estimates = [(0, estimate)]
+    return Report(
+        **summarise(estimates, lambda: names, []),
+        noise_variance=estimate.noise_variance,
+        error_covariance=np.array([[estimate.loss / rows]]),
+        samples_used=rows,
+        penalty=penalty and tuned_penalty(penalty, names, estimates, initial),
+        options=without_observers(options),
+    )
 
 
 def warn(notes: Sequence[str]) -> None:

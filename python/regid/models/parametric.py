@@ -13,6 +13,11 @@ from regid.models.covariance import Covariance
 from regid.models.report import Report
 
 
+def numbered_names(count: int) -> tuple[str, ...]:
+    """For parameters that the user did not name."""
+    return tuple([f"x[{i}]" for i in range(count)])
+
+
 class Parametric:
     """An immutable result. Subclasses fill its `__dict__`."""
 

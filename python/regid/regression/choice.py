@@ -11,15 +11,14 @@ from regid.errors import DataError
 from regid.regression.folds import Folds
 from regid.regression.path import strength_grid
 from regid.regression.problem import Problem, Terms
-from regid.regression.table import Table
 
 _FOLDS = 10
 _L1_RATIOS = (0.9, 0.5, 0.1)
 
 
 class Validator:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._table = problem, problem.table
 
     @cached_property
     def folds(self) -> Folds:
@@ -34,7 +33,7 @@ class Validator:
         """The strengths, of which those that are None are chosen."""
         only = range(target, target + 1)
         if l1 == 0:
-            problem = Problem.of(self._table)
+            problem = self._problem
             grid = strength_grid(problem, terms, 0, only) / 2
             if problem.has_spectrum(terms) and len(self._table.y) > 2:
                 return 0, float(grid[np.argmin(problem.leave_one_out(grid, terms, only)[0])])

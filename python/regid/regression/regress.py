@@ -14,9 +14,8 @@ from regid._types import Array
 from regid.errors import DataError
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, build_request
-from regid.estimators.tuned import tuned_penalty
 from regid.models.covariance import Covariance
-from regid.models.parametric import Parametric
+from regid.models.parametric import Parametric, numbered_names
 from regid.models.report import Report, format_value
 from regid.penalties.l1 import L1, L1L2, elastic_net
 from regid.penalties.l2 import L2, Prior
@@ -108,9 +107,9 @@ def regress(
     """
     matrix, labels = as_matrix(X, None), column_labels(X)
     table = make_table(matrix, y, sample_weight, intercept, basis)
-    names = labels or _default_names(matrix.shape[1])
+    names = labels or numbered_names(matrix.shape[1])
     if basis is not None:
-        names = basis.names(names) if isinstance(basis, Monomials) else _default_names(table.columns)
+        names = basis.names(names) if isinstance(basis, Monomials) else numbered_names(table.columns)
     fitter = _Fitter(table, names, penalty, bounds)
     shared = {"_names": names, "_basis": basis, "_labels": labels, "_width": matrix.shape[1]}
     fits = [Regression() for _ in table.y.T]
@@ -127,8 +126,11 @@ def regress(
     return result
 
 
-def _default_names(count: int) -> tuple[str, ...]:
-    return tuple([f"x[{i}]" for i in range(count)])
+def _less(table: Table, nominal: Array) -> Table:
+    """The table whose targets are what the nominal values leave."""
+    offset = table.x @ nominal
+    shift = table.intercept * np.r_[0 * nominal, np.full(table.y.shape[1], offset[0])]
+    return replace(table, y=table.y - offset[:, None], centre=table.centre - shift)
 
 
 class _Fitter:
@@ -144,14 +146,7 @@ class _Fitter:
         self._is_separable = not isinstance(penalty, Prior) and np.ndim(self._ridge.weights) < 2  # type: ignore[arg-type]
         self._nominal = np.array(self._request.nominal) if len(self._request.nominal) else np.zeros(len(names))
         # Paths are in the deviations from the nominal values.
-        self._shifted = table
-        if self._nominal.any():
-            offset = table.x @ self._nominal
-            self._shifted = replace(
-                table,
-                y=table.y - offset[:, None],
-                centre=table.centre - table.intercept * np.r_[0 * self._nominal, np.full(table.y.shape[1], offset[0])],
-            )
+        self._shifted = Problem.of(_less(table, self._nominal)) if self._nominal.any() else self._problem
         self._validator = Validator(self._shifted)
 
     def fit(self, target: int) -> dict[str, Any]:
@@ -176,13 +171,9 @@ class _Fitter:
             for part in (lasso, ridge)
         ]
         terms = Terms.plain(weights[0])._replace(l2_weights=weights[1])
-        if self._bounds is None:
+        if not len(self._request.lower):
             return terms
-        lower, upper = (
-            np.array(side) if len(side) else free
-            for side, free in ((self._request.lower, terms.lower), (self._request.upper, terms.upper))
-        )
-        return terms._replace(lower=lower - self._nominal, upper=upper - self._nominal)
+        return terms._replace(lower=self._request.lower - self._nominal, upper=self._request.upper - self._nominal)
 
     def _chosen(self, target: int) -> tuple[L1, L2]:
         parts = (self._lasso, self._ridge)
@@ -217,26 +208,18 @@ class _Fitter:
             estimate = _core.fit_regression(sums, p, max(rows - table.intercept, penalty is not None), request)
         except _core.Failure as failure:
             raise outcome.failure_error(failure, "rows beside the intercept", "") from None
-        estimates = [(0, estimate)]
-        report = Report(
-            **outcome.summarise(estimates, lambda: self._names, []),
-            noise_variance=estimate.noise_variance,
-            error_covariance=np.array([[estimate.loss / rows]]),
-            samples_used=rows,
-            penalty=penalty and tuned_penalty(penalty, self._names, estimates, None),
-            options=outcome.DEFAULT_OPTIONS,
-        )
+        report = outcome.static_report(estimate, self._names, rows, penalty, outcome.DEFAULT_OPTIONS)
         parameters = estimate.parameters
         level = float(means[p] - means[:p] @ parameters) if table.intercept else 0.0
         return {
             "_parameters": parameters,
             "_intercept": level,
-            "_covariance": Covariance(p, estimates),
+            "_covariance": Covariance(p, [(0, estimate)]),
             "_report": report,
         }
 
     def _fit_by_columns(self, target: int, lasso: L1, ridge: L2, penalty: Any) -> dict[str, Any]:
-        problem = self._problem if self._shifted is self._table else Problem.of(self._shifted)
+        problem = self._shifted
         terms, l1, l2 = self._terms(lasso, ridge), float(lasso.strength), float(ridge.strength)
         # Coming down from the empty model keeps the active set small.
         high = max(problem.largest_strength(target, terms), l1) if l1 else 0
