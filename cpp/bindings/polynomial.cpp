@@ -1,6 +1,6 @@
 #include "bindings.h"
-#include "regid/structures/polynomial_fit.h"
-#include "regid/structures/start_fit.h"
+#include "regid/structures/polynomial/polynomial_fit.h"
+#include "regid/structures/polynomial/start_fit.h"
 
 namespace regid::bindings {
 namespace {
