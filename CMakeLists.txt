@@ -53,8 +53,8 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/regid/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 
 # Eigen's heavy templates share their matrix kernels, which one unit then compiles once. So with pybind11.
-set(heavy cpp/regid/linalg/cholesky.cpp cpp/regid/linalg/eigenvalues.cpp cpp/regid/linalg/products.cpp
-    cpp/regid/linalg/qr.cpp)
+set(heavy cpp/regid/linalg/cholesky.cpp cpp/regid/linalg/eigenvalues.cpp cpp/regid/linalg/exponential.cpp
+    cpp/regid/linalg/products.cpp cpp/regid/linalg/qr.cpp)
 set_source_files_properties(${heavy} PROPERTIES UNITY_GROUP decompositions)
 set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 

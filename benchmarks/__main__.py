@@ -11,10 +11,13 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 def main() -> None:
     import regid
-    from benchmarks import accuracy, iterative, linear, regression
+    from benchmarks import accuracy, iterative, linear, regression, state_space
     from benchmarks.harness import print_table
 
-    suites = {"speed": linear.JOBS + iterative.JOBS + regression.JOBS, "accuracy": accuracy.JOBS}
+    suites = {
+        "speed": linear.JOBS + iterative.JOBS + regression.JOBS + state_space.JOBS,
+        "accuracy": accuracy.JOBS + state_space.STUDIES,
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     names = [job.__name__ for jobs in suites.values() for job in jobs]
     parser.add_argument("only", nargs="*", help=f"speed, accuracy, or any of {', '.join(names)}")

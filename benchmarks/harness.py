@@ -29,12 +29,21 @@ class Finding(NamedTuple):
     target: str
 
 
+class Timed(NamedTuple):
+    """The result of a contender in another process, which times itself."""
+
+    seconds: float
+    result: Any
+
+
 def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
     """The shortest time of several calls, and the result."""
     best, spent, calls = np.inf, 0.0, 0
     while spent < _SECONDS_PER_CONTENDER or (calls < 2 and spent < 1):
         start = time.perf_counter()
         result = call()
+        if isinstance(result, Timed):
+            return result
         elapsed = time.perf_counter() - start
         best, spent, calls = min(best, elapsed), spent + elapsed, calls + 1
     return best, result

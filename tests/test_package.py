@@ -64,7 +64,7 @@ def test_public_names_and_their_parameters_are_documented(name):
     if "See `polynomial`" in text:
         text += inspect.getdoc(regid.polynomial) + "model:"
     parameters = [f.name for f in fields(item)] if is_dataclass(item) else []
-    if inspect.isfunction(item) or item in (regid.Data, regid.Polynomial):
+    if inspect.isfunction(item) or item in (regid.Data, regid.Polynomial, regid.StateSpace, regid.TransferFunction):
         parameters = inspect.signature(item).parameters
     assert text
     assert [p for p in parameters if not p.startswith("_") and f"{p}:" not in text] == []

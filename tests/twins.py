@@ -1,7 +1,7 @@
 """Plain dense versions of what the core computes, and the records that many tests use."""
 
 import numpy as np
-from scipy import signal
+from scipy import linalg, signal
 
 import regid
 
@@ -16,6 +16,17 @@ ESTIMATORS = {
     "oe": lambda data, **keywords: regid.oe(data, 1, 1, **keywords),
     "bj": lambda data, **keywords: regid.bj(data, 1, 1, 1, 1, **keywords),
 }
+
+
+# Those that run a state, on records that have a sample time.
+STATE_ESTIMATORS = {
+    "pem": lambda data, **keywords: regid.state_space(data, 1, **keywords),
+    "continuous": lambda data, **keywords: regid.state_space(timed(data), 1, continuous=True, **keywords),
+}
+
+
+def timed(data):
+    return data if data.dt else data.resample(1.0)
 
 
 def plant(u, start=0.0):
@@ -108,3 +119,48 @@ def assert_optimal(gradient, x, l1, nominal=0, lower=-np.inf, upper=np.inf, tole
     assert ((lower <= x) & (x <= upper)).all()
     up, down = gradient + np.where(x >= nominal, l1, -l1), -gradient + np.where(x <= nominal, l1, -l1)
     assert min(up[x < upper].min(initial=0), down[x > lower].min(initial=0)) > -tolerance * max(np.max(l1), 1)
+
+
+def random_matrices(rng, states, outputs=1, inputs=1, *, discrete=True, feedthrough=True):
+    """(A, B, C, D) of a stable system in a random basis. Its continuous poles are between 0.1 and 2.5 in size."""
+    a = np.diag(-rng.uniform(0.1, 1.2, states))
+    for i in range(0, states - 1, 3):
+        a[i + 1, i + 1], a[i, i + 1] = a[i, i], rng.uniform(0.2, 2.2)
+        a[i + 1, i] = -a[i, i + 1]
+    basis = np.linalg.qr(rng.normal(size=(states, states)))[0] * rng.uniform(0.5, 2, states)
+    a = np.linalg.solve(basis, (linalg.expm(a) if discrete else a) @ basis)
+    return (
+        a,
+        rng.normal(size=(states, inputs)),
+        rng.normal(size=(outputs, states)),
+        feedthrough * rng.normal(size=(outputs, inputs)),
+    )
+
+
+def kalman_predictions(a, b, c, d, k, covariance, y, u, start=None, horizon=1):
+    """By the textbook filter of the innovations form. NaN marks a missing output."""
+    x, p = np.zeros(len(a)) if start is None else start, np.zeros(a.shape)
+    states = []
+    for measured, drive in zip(y, u, strict=True):
+        states.append(x)
+        seen = ~np.isnan(measured)
+        spread = (c @ p @ c.T + covariance)[np.ix_(seen, seen)]
+        gain = (a @ p @ c.T + k @ covariance)[:, seen] @ np.linalg.inv(spread)
+        x = a @ x + b @ drive + gain @ (measured - c @ x - d @ drive)[seen]
+        p = a @ p @ a.T + k @ covariance @ k.T - gain @ spread @ gain.T
+    predictions = []
+    for t in range(len(y)):
+        x = states[first := max(t - horizon + 1, 0)]
+        for drive in u[first:t]:
+            x = a @ x + b @ drive
+        predictions.append(c @ x + d @ u[t])
+    return np.array(predictions)
+
+
+def closed_loop(rng, samples, pole=0.8, gain=1.0):
+    """(y, u) of P, or of another pole, under proportional feedback with a reference and coloured noise."""
+    reference, e = rng.normal(size=(2, samples))
+    loop = [1, 0.5 * gain - pole]
+    noise = signal.lfilter([1, 0.7], 1, 0.5 * e)
+    y = signal.lfilter([0, 0.5], loop, reference) + signal.lfilter([1], loop, noise)
+    return y, reference - gain * y

@@ -1,6 +1,7 @@
 // What the binding files share. They convert arguments and release the GIL, and do nothing else.
 #pragma once
 
+#include <pybind11/complex.h>
 #include <pybind11/eigen.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -9,7 +10,7 @@
 
 #include "regid/linalg/denormals.h"
 #include "regid/solve/monitor.h"
-#include "regid/structures/record.h"
+#include "regid/structures/excitation.h"
 
 namespace regid::bindings {
 
@@ -61,9 +62,41 @@ class Call : public Monitor {
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
 };
 
+// Zero stands for a simulation.
+inline Index to_horizon(Index horizon) { return horizon == 0 ? kSimulation : horizon; }
+
+using SignalColumns = py::array_t<double, py::array::f_style>;
+
+// (samples, inputs) without gaps, as an experiment that has no outputs.
+inline Experiment complete_inputs(const SignalColumns& u) {
+  ChannelSummary whole;
+  whole.present = u.shape(0);
+  return {u.data(), u.shape(0), std::vector<ChannelSummary>(u.shape(1), whole)};
+}
+
+// Runs body(out, call) on a new (samples, outputs) array.
+template <class Body>
+py::array new_outputs(Index samples, Index outputs, const Body& body) {
+  SignalColumns result({samples, outputs});
+  const Eigen::Map<Matrix> out(result.mutable_data(), samples, outputs);
+  {
+    Call call;
+    body(out, call);
+  }
+  return result;
+}
+
+inline py::list to_list(const std::vector<WeakInput>& weak_inputs) {
+  py::list inputs;
+  for (const WeakInput& weak : weak_inputs) inputs.append(py::make_tuple(weak.input, weak.order, weak.partners));
+  return inputs;
+}
+
 void bind_signals(py::module_& module);
 void bind_estimation(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_polynomial(py::module_& module);
+void bind_dynamics(py::module_& module);
+void bind_state_space(py::module_& module);
 
 }  // namespace regid::bindings

@@ -46,6 +46,8 @@ void bind_request(py::module_& module) {
       .def_readwrite("fixed", &Request::fixed)
       .def_readwrite("lower", &Request::lower)
       .def_readwrite("upper", &Request::upper)
+      .def("padded", &Request::padded)
+      .def("part", &Request::part)
       .def("add_kernel", [](Request& request, Index begin, Index end, const std::vector<int>& kinds, Pair scale,
                             Pair decay, Pair shape, Pair noise) {
         request.kernels.push_back(
@@ -91,6 +93,7 @@ void bind_estimate(py::module_& module) {
       .def_readonly("unknowns", &Estimate::unknowns)
       .def_readonly("l1", &Estimate::l1)
       .def_readonly("l1_strength", &Estimate::l1_strength)
+      .def_property_readonly("freedom", [](const Estimate& e) { return e.rows - e.effective_parameters; })
       .def_readonly("loss", &Estimate::loss)
       .def_readonly("noise_variance", &Estimate::noise_variance)
       .def_property_readonly("prior_noise_variance", [](const Estimate& e) { return e.prior.noise_variance; })

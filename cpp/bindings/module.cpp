@@ -9,4 +9,6 @@ PYBIND11_MODULE(REGID_MODULE, module) {
   regid::bindings::bind_estimation(module);
   regid::bindings::bind_regression(module);
   regid::bindings::bind_polynomial(module);
+  regid::bindings::bind_dynamics(module);
+  regid::bindings::bind_state_space(module);
 }

@@ -68,13 +68,7 @@ void bind_fit(py::module_& module) {
                                                          : py::cast(Matrix(states.transpose()));
                              })
       .def_property_readonly("operating_points", [](const PolynomialFit& fit) { return fit.scores.operating_points; })
-      .def_property_readonly("weak_inputs",
-                             [](const PolynomialFit& fit) {
-                               py::list inputs;
-                               for (const WeakInput& weak : fit.scores.weak_inputs)
-                                 inputs.append(py::make_tuple(weak.input, weak.order, weak.partners));
-                               return inputs;
-                             })
+      .def_property_readonly("weak_inputs", [](const PolynomialFit& fit) { return to_list(fit.scores.weak_inputs); })
       .def_property_readonly("pasts",
                              [](const PolynomialFit& fit) {
                                py::list pasts;
@@ -105,61 +99,42 @@ void bind_fit(py::module_& module) {
   });
 }
 
-// Zero stands for a simulation.
-Index to_horizon(Index horizon) { return horizon == 0 ? kSimulation : horizon; }
-
-// Runs body(out) on a new (samples, outputs) array.
-template <class Body>
-py::array outputs_from(const PolynomialSystem& system, Index samples, const Body& body) {
-  py::array_t<double, py::array::f_style> result({samples, system.layout.outputs});
-  const Eigen::Map<Matrix> out(result.mutable_data(), samples, system.layout.outputs);
-  {
-    const Call call;
-    body(out);
-  }
-  return result;
-}
-
 void bind_system(py::module_& module) {
-  using System = PolynomialSystem;
-  py::class_<System>(module, "PolynomialSystem", py::module_local())
+  py::class_<PolynomialSystem>(module, "PolynomialSystem", py::module_local())
       .def(py::init<const Layout&, Vector, Vector, Vector>(), py::keep_alive<1, 2>())
-      .def("is_stable", [](const System& system) { return is_stable(system.layout, system.parameters); })
+      .def("is_stable", [](const PolynomialSystem& system) { return is_stable(system.layout, system.parameters); })
       .def(
-          "a_roots", [](const System& system) { return a_roots(system.layout, system.parameters); },
+          "a_roots", [](const PolynomialSystem& system) { return a_roots(system.layout, system.parameters); },
           py::call_guard<Call>())
+      .def("state_size", [](const PolynomialSystem& system) { return state_size(system.layout, false); })
       .def("solve_a", &solve_a, py::call_guard<Call>())
       .def("noise_response", &noise_response, py::call_guard<Call>())
       .def("simulate",
-           [](const System& system, const py::array_t<double, py::array::f_style>& u, const Vector& state) {
-             const Index samples = u.shape(0);
-             ChannelSummary whole;
-             whole.present = samples;
-             const Experiment inputs{u.data(), samples, std::vector<ChannelSummary>(system.layout.inputs, whole)};
-             return outputs_from(system, samples, [&](auto out) {
-               predict(system, inputs, {0, samples}, kSimulation, state, out, false);
+           [](const PolynomialSystem& system, const SignalColumns& u, const Vector& state) {
+             const Experiment inputs = complete_inputs(u);
+             return new_outputs(inputs.length, system.layout.outputs, [&](auto out, Call&) {
+               predict(system, inputs, {0, inputs.length}, kSimulation, state, out, false);
              });
            })
       .def("predict",
-           [](const System& system, const OwnedExperiment& experiment, Index horizon, const Vector& state) {
-             return outputs_from(system, experiment.length, [&](auto out) {
+           [](const PolynomialSystem& system, const OwnedExperiment& experiment, Index horizon, const Vector& state) {
+             return new_outputs(experiment.length, system.layout.outputs, [&](auto out, Call&) {
                predict(system, experiment, {0, experiment.length}, to_horizon(horizon), state, out);
              });
            })
-      .def("predict_from_fitted_starts",
-           [](const System& system, const OwnedExperiment& experiment, Index horizon, bool fit_state, bool fit_level) {
-             return outputs_from(system, experiment.length, [&](auto out) {
-               predict_from_fitted_starts(system, experiment, {to_horizon(horizon), fit_state, fit_level}, out);
-             });
-           });
+      .def("predict_from_fitted_starts", [](const PolynomialSystem& system, const OwnedExperiment& experiment,
+                                            Index horizon, bool fit_state, bool fit_level) {
+        return new_outputs(experiment.length, system.layout.outputs, [&](auto out, Call&) {
+          predict_from_fitted_starts(system, experiment, {to_horizon(horizon), fit_state, fit_level}, out);
+        });
+      });
 }
 
 }  // namespace
 
 void bind_polynomial(py::module_& module) {
   py::class_<Layout>(module, "Layout", py::module_local())
-      .def(py::init<const Orders&, const Orders&, const Orders&, const Orders&, const Orders&, const Orders&, bool>())
-      .def("state_size", &state_size);
+      .def(py::init<const Orders&, const Orders&, const Orders&, const Orders&, const Orders&, const Orders&, bool>());
   bind_options(module);
   bind_fit(module);
   bind_system(module);

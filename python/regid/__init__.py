@@ -8,10 +8,16 @@ from regid.data.data import Data
 from regid.errors import DataError, EstimationError, EstimationWarning
 from regid.estimators.fir import fir
 from regid.estimators.least_squares import LeastSquaresResult, least_squares
-from regid.estimators.polynomial import armax, arx, bj, oe, polynomial, refine
+from regid.estimators.polynomial import armax, arx, bj, oe, polynomial
+from regid.estimators.refine import refine
+from regid.estimators.state_space import state_space
 from regid.models.forecast import Forecast
+from regid.models.linear import LinearModel
+from regid.models.model import Model
 from regid.models.polynomial import Polynomial
 from regid.models.report import Report
+from regid.models.state_space import StateSpace
+from regid.models.transfer_function import TransferFunction
 from regid.options import Options, Step
 from regid.penalties.kernel import Kernel
 from regid.penalties.l1 import L1, L1L2
@@ -33,6 +39,8 @@ __all__ = [
     "Forecast",
     "Kernel",
     "LeastSquaresResult",
+    "LinearModel",
+    "Model",
     "Monomials",
     "Options",
     "Polynomial",
@@ -40,7 +48,9 @@ __all__ = [
     "Regression",
     "RegressionPath",
     "Report",
+    "StateSpace",
     "Step",
+    "TransferFunction",
     "__version__",
     "armax",
     "arx",
@@ -54,6 +64,7 @@ __all__ = [
     "regress",
     "regression_path",
     "show_config",
+    "state_space",
 ]
 
 

@@ -34,6 +34,8 @@ class Request:
     fixed: Array
     lower: Array
     upper: Array
+    def padded(self, count: int, /) -> Request: ...
+    def part(self, first: int, count: int, /) -> Request: ...
     def add_kernel(
         self,
         begin: int,
@@ -55,6 +57,7 @@ class Estimate:
     l1_strength: float
     undetermined: list[int]
     loss: float
+    freedom: float
     noise_variance: float
     prior_noise_variance: float
     @property
@@ -76,7 +79,6 @@ class Layout:
         integrate_noise: bool,
         /,
     ) -> None: ...
-    def state_size(self, predicting: bool, /) -> int: ...
 
 class FitOptions:
     output_weight: Array
@@ -116,6 +118,7 @@ class PolynomialFit:
 class PolynomialSystem:
     def __init__(self, layout: Layout, parameters: Array, operating_point: Array, drift: Array, /) -> None: ...
     def is_stable(self) -> bool: ...
+    def state_size(self) -> int: ...
     def a_roots(self) -> ComplexArray: ...
     def solve_a(self, signals: Array, /) -> Array: ...
     def noise_response(self, output: int, samples: int, /) -> Array: ...
@@ -124,6 +127,115 @@ class PolynomialSystem:
     def predict_from_fitted_starts(
         self, experiment: Experiment, horizon: int, fit_state: bool, fit_level: bool, /
     ) -> Array: ...
+
+class Frame:
+    offset: int
+    start: int
+    centres: Array
+    def __init__(self, offset: int, start: int, centres: Array, /) -> None: ...
+
+class Record:
+    units: Array
+    variances: Array
+    has_gaps: bool
+    def __init__(self, experiments: tuple[Experiment, ...], outputs: int, /) -> None: ...
+    def frames(self, offset: int, start: int, history: int, delay: int, /) -> list[Frame]: ...
+    def weak_inputs(self, frame: Frame, needed: Sequence[int], /) -> list[tuple[int, int, list[int]]]: ...
+
+class Dynamics:
+    start_size: int
+
+class Search:
+    starts: Array
+    levels: Array
+    weight: Array
+    moments: tuple[Array, Array]
+    stretches: list[tuple[Experiment, int, int]]
+    def __init__(
+        self, dynamics: Dynamics, record: Record, frame: Frame, lead: int, weighting: int, weight: Array, huber: bool, /
+    ) -> None: ...
+    def explore(
+        self, start: Array, request: Request, steps: int, tolerance: float, to_beat: float, /
+    ) -> tuple[float, Array]: ...
+    def estimate(
+        self, start: Array, request: Request, units: Array, steps: int, tolerance: float, callback: _Callback, /
+    ) -> Estimate: ...
+    def information(self) -> Array:
+        """The Gram matrix of the slopes by all parameters, and of the errors."""
+    def errors(self) -> list[Array]: ...
+
+class System:
+    def state_size(self) -> int: ...
+    def simulate(self, u: Array, state: Array, /) -> Array: ...
+    def predict(self, experiment: Experiment, horizon: int, state: Array, /) -> Array: ...
+    def predict_from_fitted_starts(
+        self, experiment: Experiment, horizon: int, fit_state: bool, fit_level: bool, /
+    ) -> Array: ...
+    def score(self, experiment: Experiment, horizon: int, fit_state: bool, /) -> tuple[Array, Array, Array]:
+        """The sums of products of the errors, their counts, and the start."""
+
+class LinearForm:
+    def __init__(
+        self,
+        states: int,
+        continuous_states: int,
+        outputs: int,
+        ports: Sequence[int],
+        has_gain: bool,
+        dt: float,
+        linear_hold: bool,
+        is_continuous: bool,
+        stabilises: bool,
+        /,
+    ) -> None: ...
+    def sample(self, values: Array, /) -> tuple[Array, list[tuple[int, int]]]: ...
+
+class StateSystem(System):
+    def __init__(
+        self, form: LinearForm, values: Array, operating_point: Array, drift: Array, covariance: Array, /
+    ) -> None: ...
+    def noise_response(self, output: int, samples: int, /) -> Array: ...
+
+class LinearModel:
+    origin: Array
+    basis: Array
+    sizes: Array
+    varying_delays: Sequence[int]
+    covariance: Array
+    def __init__(
+        self,
+        form: LinearForm,
+        outputs: Sequence[int],
+        first_input: int,
+        inputs: int,
+        levels: Sequence[int],
+        simulating: bool,
+        stable: bool,
+        /,
+    ) -> None: ...
+
+class LinearDynamics(Dynamics):
+    def __init__(self, model: LinearModel, /) -> None: ...
+    def pin(self, wholes: Sequence[int], /) -> None: ...
+
+class Subspace:
+    horizons: tuple[int, int]
+    rows: float
+    def __init__(
+        self, record: Record, frame: Frame, order: int, past: int, future: int, feedthrough: bool, /
+    ) -> None: ...
+    def singular_values(self, feedback: bool, /) -> Array: ...
+    def model(self, order: int, feedback: bool, /) -> tuple[Array, Array]:
+        """[A B K; C D 0], and the covariance of the innovations."""
+
+def exponential(matrix: Array, /) -> Array: ...
+def logarithm(matrix: Array, /) -> ComplexArray: ...
+def resolvent(a: Array, b: Array, c: Array, points: ComplexArray, /) -> ComplexArray: ...
+def gramian_root(a: Array, b: Array, /) -> Array: ...
+def eigenvalues(matrix: Array, /) -> ComplexArray: ...
+def balancing(matrix: Array, /) -> Array: ...
+def stable_gain(a: Array, c: Array, k: Array, covariance: Array, /) -> tuple[Array, Array]: ...
+def kalman_gain(a: Array, c: Array, noise: Array, /) -> tuple[Array, Array]: ...
 
 class PathRequest:
     def __init__(

@@ -8,17 +8,27 @@ from scipy import signal
 import regid
 from benchmarks.yardstick import systems
 from regid import L2, Data, DataError, EstimationWarning, Kernel, Options
-from twins import ESTIMATORS, noisy_plant, plant, plant_response
+from twins import ESTIMATORS, STATE_ESTIMATORS, noisy_plant, plant, plant_response
 
 each_estimator = pytest.mark.parametrize("estimate", ESTIMATORS.values(), ids=list(ESTIMATORS))
-each_penalty = pytest.mark.parametrize("penalty", [None, L2(), Kernel()], ids=["plain", "l2", "kernel"])
+every_family = pytest.mark.parametrize(
+    "estimate", (ESTIMATORS | STATE_ESTIMATORS).values(), ids=list(ESTIMATORS | STATE_ESTIMATORS)
+)
+PENALTIES = {"plain": None, "l2": L2(), "kernel": Kernel()}
+PAIRS = {
+    f"{name}-{kind}": (estimate, penalty)
+    for name, estimate in (ESTIMATORS | STATE_ESTIMATORS).items()
+    for kind, penalty in PENALTIES.items()
+    if name in ESTIMATORS or kind != "kernel"
+}
+each_penalty = pytest.mark.parametrize("penalty", PENALTIES.values(), ids=list(PENALTIES))
+with_each_penalty = pytest.mark.parametrize(("estimate", "penalty"), PAIRS.values(), ids=list(PAIRS))
 
 # Without noise there is nothing for a noise model to describe.
-noise_free = pytest.mark.filterwarnings(r"ignore:the data cannot determine (c\[1\]|d\[1\]|, )+:")
+noise_free = pytest.mark.filterwarnings(r"ignore:the data cannot determine (c\[1\]|d\[1\]|, |a model of order 1)+:")
 
 
-@each_estimator
-@each_penalty
+@with_each_penalty
 @noise_free
 def test_offsets(rng, estimate, penalty):
     u = rng.normal(size=500)
@@ -28,8 +38,7 @@ def test_offsets(rng, estimate, penalty):
     assert model.operating_point[0] == pytest.approx(50 + u.mean())
 
 
-@each_estimator
-@each_penalty
+@with_each_penalty
 @noise_free
 def test_unknown_starts(rng, estimate, penalty):
     u, v = rng.normal(size=(2, 40))
@@ -37,7 +46,7 @@ def test_unknown_starts(rng, estimate, penalty):
         assert_allclose(estimate(data, penalty=penalty).impulse_response(20), plant_response(20), atol=1e-7)
 
 
-@each_estimator
+@every_family
 @pytest.mark.parametrize("noise", [1e-7, 0.1])
 def test_reported_start_reproduces_the_reported_fit(rng, estimate, noise):
     u = rng.normal(size=40)
@@ -49,7 +58,7 @@ def test_reported_start_reproduces_the_reported_fit(rng, estimate, noise):
     assert fit > 95
 
 
-@each_estimator
+@every_family
 def test_an_offset_for_each_experiment(rng, estimate):
     runs = [noisy_plant(rng, noise=0.01) for _ in range(3)]
     data = Data.merge(Data(y + level, u) for (y, u), level in zip(runs, (0, 1e4, -50), strict=True))
@@ -59,7 +68,7 @@ def test_an_offset_for_each_experiment(rng, estimate):
     assert model.report.simulation_fit > 97
 
 
-@each_estimator
+@every_family
 @noise_free
 @pytest.mark.parametrize(("low", "level"), [(0, 0), (40, 65)])
 def test_step_right_after_rest(estimate, low, level):
@@ -84,8 +93,10 @@ def test_both_fits_are_shown_under_their_names(rng):
     assert f"Simulation fit (%): {model.report.simulation_fit:.4g}" in str(model)
 
 
-@pytest.mark.parametrize("estimate", [*ESTIMATORS.values(), lambda data, **k: regid.fir(data, 30, **k)])
-@each_penalty
+@pytest.mark.parametrize(
+    ("estimate", "penalty"),
+    [*PAIRS.values(), *((lambda data, **k: regid.fir(data, 30, **k), p) for p in PENALTIES.values())],
+)
 @pytest.mark.parametrize(("y_unit", "u_unit"), [(1e-6, 1), (1e6, 1), (1, 1e-6), (1e-6, 1e6)])
 def test_units_do_not_matter(rng, estimate, penalty, y_unit, u_unit):
     y, u = noisy_plant(rng)
@@ -106,8 +117,7 @@ def test_inputs_with_their_own_orders_and_delays(rng, estimate, inputs):
     assert_allclose(np.ravel(regid.polynomial(Data(y, u), **orders).gain), [b.sum() / 0.2 for b in taps], rtol=1e-3)
 
 
-@each_estimator
-@each_penalty
+@with_each_penalty
 @pytest.mark.parametrize("second", [lambda u: np.full(len(u), 0.1), lambda u: 3 * u + 1], ids=["constant", "copy"])
 def test_useless_second_input_is_named(rng, estimate, penalty, second):
     train, test = (
@@ -119,7 +129,9 @@ def test_useless_second_input_is_named(rng, estimate, penalty, second):
     assert caught[0].filename == __file__.replace("estimators/test_hard_records", "twins")
     assert model.report.warnings[0] == str(caught[0].message)
     assert regid.compare(test, model).fit[0, 0] > 75
-    assert (model.standard_errors > 0).all()
+    assert all(
+        error > 0 or name[0] == "D" for name, error in zip(model.parameter_names, model.standard_errors, strict=True)
+    )
 
 
 @pytest.mark.parametrize("orders", [{"na": 2, "nb": 2}, {"nb": 2, "nf": 2}, {"nb": 4}])
@@ -132,7 +144,7 @@ def test_one_sine_cannot_determine_four_parameters(rng, orders, penalty, noise):
     assert "input 'u' cannot determine" in str(caught[0].message)
 
 
-@each_estimator
+@every_family
 @pytest.mark.parametrize(("channel", "rows"), [(0, [250]), (0, range(200, 250)), (1, [250]), (0, [0]), (1, [499])])
 def test_gaps_are_left_out_and_counted(rng, estimate, channel, rows):
     signals = np.array(noisy_plant(rng, noise=1e-4))
@@ -144,8 +156,7 @@ def test_gaps_are_left_out_and_counted(rng, estimate, channel, rows):
     assert model.report.simulation_fit > 99.9
 
 
-@each_estimator
-@each_penalty
+@with_each_penalty
 def test_report_reproduces_the_fit(rng, estimate, penalty):
     data = Data(*noisy_plant(rng, 100, noise=0.5))
     model = estimate(data, penalty=penalty)
@@ -154,7 +165,7 @@ def test_report_reproduces_the_fit(rng, estimate, penalty):
     assert again.report.objective == pytest.approx(model.report.objective)
 
 
-@each_estimator
+@every_family
 def test_constant_output(rng, estimate):
     with pytest.warns(EstimationWarning, match="cannot determine"):
         model = estimate(Data(np.full(100, 3.3), rng.normal(size=100)))

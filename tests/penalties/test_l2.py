@@ -147,3 +147,19 @@ def test_penalties_are_values():
 def test_bad_penalties(problem, make, message):
     with pytest.raises(DataError, match=message):
         regid.arx(problem[0], 1, 1, penalty=make())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda values: regid.L2(50, weights=values),
+        lambda values: regid.L2(50, nominal=values),
+        lambda values: regid.L1(50, weights=values),
+        lambda values: regid.L1(50, nominal=values),
+        lambda values: regid.Prior(values, 0.01),
+    ],
+)
+def test_fractions_by_name_equal_those_in_a_vector(rng, make):
+    data = regid.Data(*rng.normal(size=(2, 100)))
+    named, listed = (regid.arx(data, 1, 1, penalty=make(values)) for values in ({"a[1]": 0.3, "b[1]": 1.7}, [0.3, 1.7]))
+    assert_allclose(named.parameters, listed.parameters)

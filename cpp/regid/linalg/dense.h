@@ -55,6 +55,22 @@ PivotedQr pivoted_qr(Matrix rows, double tolerance);
 
 // ---- eigenvalues.cpp
 
+// Replaces the matrix by S^-1 matrix S, for the diagonal S of powers of two that evens out rows and columns, and
+// returns that diagonal. Without it, states in very different units are lost in the rounding of the largest entries.
+Vector balance(Matrix& matrix);
+
 Eigen::VectorXcd eigenvalues(Matrix matrix);
+double spectral_radius(Matrix matrix);
+
+// From the largest value down.
+struct SymmetricEigen {
+  Vector values;
+  Matrix vectors;
+};
+SymmetricEigen symmetric_eigen(const Matrix& matrix);
+
+// ---- exponential.cpp
+
+Matrix solve_square(const Matrix& a, const Matrix& b);  // a^-1 b
 
 }  // namespace regid

@@ -3,11 +3,8 @@
 #include "regid/linalg/dense.h"
 
 namespace regid {
-namespace {
-
-// A diagonal similarity by powers of two that evens out rows and columns. Without it, states in very different units
-// lose the eigenvalues in the rounding of the largest entries.
-void balance(Matrix& matrix) {
+Vector balance(Matrix& matrix) {
+  Vector scales = Vector::Ones(matrix.rows());
   for (bool changed = true; changed;) {
     changed = false;
     for (Index i = 0; i < matrix.rows(); ++i) {
@@ -18,20 +15,20 @@ void balance(Matrix& matrix) {
       if (column * factor + row / factor < 0.9 * (column + row)) {
         matrix.col(i) *= factor;
         matrix.row(i) /= factor;
+        scales[i] *= factor;
         changed = true;
       }
       matrix(i, i) = diagonal;
     }
   }
+  return scales;
 }
-
-}  // namespace
 
 // From the blocks of the real Schur form, which compiles in half the time of Eigen's whole eigensolver.
 Eigen::VectorXcd eigenvalues(Matrix matrix) {
   const Index n = matrix.rows();
   Eigen::VectorXcd values = Eigen::VectorXcd::Constant(n, kInfinity);
-  if (!matrix.allFinite()) return values;
+  if (n == 0 || !matrix.allFinite()) return values;
   balance(matrix);
   const Eigen::RealSchur<Matrix> schur(matrix, false);
   if (schur.info() != Eigen::Success) return values;
@@ -44,6 +41,16 @@ Eigen::VectorXcd eigenvalues(Matrix matrix) {
     values[i] = std::conj(values[i - 1]);
   }
   return values;
+}
+
+double spectral_radius(Matrix matrix) {
+  if (matrix.rows() <= 1) return matrix.cwiseAbs().sum();
+  return eigenvalues(std::move(matrix)).cwiseAbs().maxCoeff();
+}
+
+SymmetricEigen symmetric_eigen(const Matrix& matrix) {
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(matrix);
+  return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};
 }
 
 }  // namespace regid

@@ -13,6 +13,7 @@ inline void store(double* to, const Packet& value) { Eigen::internal::pstoreu(to
 inline Packet broadcast(double value) { return Eigen::internal::pset1<Packet>(value); }
 inline Packet add(const Packet& a, const Packet& b) { return Eigen::internal::padd(a, b); }
 inline Packet subtract(const Packet& a, const Packet& b) { return Eigen::internal::psub(a, b); }
+inline Packet multiply(const Packet& a, const Packet& b) { return Eigen::internal::pmul(a, b); }
 inline double sum(const Packet& value) { return Eigen::internal::predux(value); }
 
 // a * b + c.

@@ -52,6 +52,31 @@ Prior l2_prior(const Request& request, Span parameters, const Indices& free, con
 
 }  // namespace
 
+Request Request::padded(Index count) const {
+  Request longer = *this;
+  if (count == 0) return longer;
+  const auto pad = [&](Vector& values, double value) {
+    if (values.size() == 0) return;
+    values.conservativeResize(values.size() + count);
+    values.tail(count).setConstant(value);
+  };
+  for (Vector* values : {&longer.weights, &longer.l1_weights, &longer.nominal}) pad(*values, 0);
+  pad(longer.fixed, kNaN);
+  pad(longer.lower, -kInfinity);
+  pad(longer.upper, kInfinity);
+  if (root.size() > 0) longer.root.conservativeResizeLike(Matrix::Zero(root.rows(), root.cols() + count));
+  return longer;
+}
+
+Request Request::part(Index first, Index count) const {
+  Request own = *this;
+  for (Vector* values : {&own.weights, &own.l1_weights, &own.nominal, &own.fixed, &own.lower, &own.upper}) {
+    if (values->size() > 0) *values = values->segment(first, count).eval();
+  }
+  if (root.size() > 0) own.root = root.middleCols(first, count);
+  return own;
+}
+
 Terms apply_request(const Request& request, Span parameters, const Vector& units) {
   Terms terms;
   terms.anchor.setZero(parameters.size());

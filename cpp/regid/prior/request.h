@@ -31,6 +31,11 @@ struct Request {
   Vector fixed;    // NaN where free; empty: all free
   Vector lower;    // empty: no bounds
   Vector upper;
+
+  // With this many more parameters, of which nothing is asked.
+  Request padded(Index count) const;
+  // What is asked of some of the parameters, under a penalty that does not tie them to the others.
+  Request part(Index first, Index count) const;
 };
 
 // A request applied to the parameters of one problem, of which only the free ones are unknowns.

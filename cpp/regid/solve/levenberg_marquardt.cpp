@@ -66,7 +66,7 @@ class Descent {
   double least_damping() const { return precision_ == Precision::kGram ? 1e-14 : 1e-28; }
 
   // Steps that change the predictions by less than this are lost in the rounding of the parameters.
-  double resolution() const { return square(4 * kEpsilon) * prediction_size_; }
+  double resolution() const { return std::max(square(4 * kEpsilon) * prediction_size_, problem_.resolution()); }
 
   void linearize() {
     equations_ = objective_.around(problem_.linearize(precision_), point_.parameters);

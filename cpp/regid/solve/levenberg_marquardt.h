@@ -16,6 +16,8 @@ struct Objective {
   Vector nominal;  // per free parameter
   Vector l1;       // if not empty, the penalty also has l1' |theta[free] - nominal|
 
+  double lowest(Index unknown) const { return lower.size() > 0 ? lower[unknown] : -kInfinity; }
+  double highest(Index unknown) const { return upper.size() > 0 ? upper[unknown] : kInfinity; }
   double penalty(const Vector& parameters) const;
 
   // The problem's linearization, as one of the whole objective in the steps of the free parameters.

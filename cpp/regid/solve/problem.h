@@ -27,6 +27,9 @@ class Problem {
   // At the current point: min |e - J step|^2 over all parameters, where J is the slope of the predictions.
   virtual NormalEquations linearize(Precision precision) = 0;
 
+  // The squared size of changes in the errors that rounding hides, where the sizes of the parameters do not show it.
+  virtual double resolution() const { return 0; }
+
   // Moves an infeasible point to a feasible one nearby. False if it does not know how.
   virtual bool repair(Vector& /*parameters*/) { return false; }
 

@@ -74,51 +74,26 @@ class CurveProblem : public Problem {
     return factors_.size() > 0 ? residuals.cwiseProduct(factors_).squaredNorm() : residuals.squaredNorm();
   }
 
-  // The change of the residuals for a step in free parameter k, or false if that leaves the feasible region.
-  bool probe(Index k, double& step, Vector& change) {
-    const Index i = bounds_.free[k];
-    probe_ = parameters_;
-    probe_[i] += step;
-    if (bounds_.lower.size() > 0 && (probe_[i] < bounds_.lower[k] || probe_[i] > bounds_.upper[k])) return false;
-    step = probe_[i] - parameters_[i];
-    curve_.residuals(probe_, change);
-    change -= residuals_;
-    return std::isfinite(change.squaredNorm());
-  }
-
-  bool probe_either(Index k, double& step, double otherwise, Vector& change) {
-    if (probe(k, step, change)) return true;
-    step = otherwise;
-    return probe(k, step, change);
-  }
-
   // A step in proportion to the parameter suits any units, unless the parameter is near zero. So the step is corrected
   // until its effect stands clear of rounding, and is small.
   void differentiate(Index k, double size) {
     const Index i = bounds_.free[k];
-    const double share = central_ ? 6e-6 : 1.5e-8;
+    const double share = difference_share(central_);
     const double usual = share * std::abs(parameters_[i]);
     double step = usual > 0 ? usual : share;
+    Differences differences(curve_.residuals, parameters_, residuals_);
     for (int attempt = 0; attempt < 12; ++attempt) {
-      double forward = step;
-      if (!probe_either(k, forward, -step, ahead_)) {
+      if (!differences.step(i, step, bounds_.lowest(k), bounds_.highest(k))) {
         if (attempt > 0 && !jacobian_.col(i).isZero(0)) return;
         step *= 1e-3;
         continue;
       }
-      const double effect = ahead_.norm() / size;
-      jacobian_.col(i) = ahead_ / forward;
+      const double effect = differences.change().norm() / size;
       const bool too_weak = effect < 1e-3 * share && step < share;
-      if (too_weak || (usual == 0 && effect > 1e3 * share)) {
-        step = std::min(step * (effect > 0 ? share / effect : 1e6), share);
-        continue;
-      }
-      // A parabola through a third point, on the other side if there is room.
-      double second = -forward;
-      if (central_ && probe_either(k, second, 2 * forward, behind_)) {
-        jacobian_.col(i) = (ahead_ * (second / forward) - behind_ * (forward / second)) / (second - forward);
-      }
-      return;
+      const bool suits = !too_weak && (usual > 0 || effect <= 1e3 * share);
+      jacobian_.col(i) = differences.slope(central_ && suits);
+      if (suits) return;
+      step = std::min(step * (effect > 0 ? share / effect : 1e6), share);
     }
   }
 
@@ -134,9 +109,6 @@ class CurveProblem : public Problem {
   bool central_ = false;
   Vector factors_;
   double deviation_ = 0;
-  Vector probe_;
-  Vector ahead_;
-  Vector behind_;
 };
 
 Estimate search(CurveProblem& problem, const Vector& start, const Terms& terms, const Limits& limits,

@@ -4,11 +4,12 @@
 #include <functional>
 
 #include "regid/prior/estimate.h"
+#include "regid/solve/differences.h"
 
 namespace regid {
 
 struct Curve {
-  std::function<void(const Vector& parameters, Vector& residuals)> residuals;
+  VectorFunction residuals;
   std::function<void(const Vector& parameters, Matrix& jacobian)> jacobian;  // empty: finite differences
 };
 

@@ -126,6 +126,17 @@ ChannelSummary summary_after(const Experiment& experiment, Index channel, Index 
   return rest;
 }
 
+double output_variance(const Record& record, Index output, Index skipped) {
+  double spread = 0;
+  Index count = 0;
+  for (const Experiment* experiment : record.experiments) {
+    const ChannelSummary summary = summary_after(*experiment, output, skipped);
+    spread += summary.spread;
+    count += summary.present;
+  }
+  return spread / real(std::max<Index>(count, 1));
+}
+
 std::vector<Span> where_present(const std::vector<Span>& spans, const double* signal, Index first, Index last) {
   std::vector<Span> present;
   for (const Span& span : spans) {

@@ -5,6 +5,9 @@
 
 namespace regid {
 
+// A horizon that no measured output reaches.
+inline constexpr Index kSimulation = std::numeric_limits<Index>::max();
+
 struct ChannelSummary {
   double mean = 0;    // exact for a constant channel
   double spread = 0;  // the sum of squared deviations from the mean
@@ -42,6 +45,9 @@ ChannelSummary copy_channel(const double* from, Index stride, Index count, doubl
 
 // The summary of an experiment's channel without its first rows.
 ChannelSummary summary_after(const Experiment& experiment, Index channel, Index skipped);
+
+// Of an output about each experiment's mean, without the first rows.
+double output_variance(const Record& record, Index output, Index skipped);
 
 // The parts of `spans` in which the signal is present at every lag from `first` to `last`.
 std::vector<Span> where_present(const std::vector<Span>& spans, const double* signal, Index first = 0, Index last = 0);

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from regid import _core
 from regid._arguments import finite_array, real_array
 from regid._types import Array
-from regid.errors import DataError
+from regid.errors import DataError, warn
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, Fixed, build_request
 from regid.models.covariance import Covariance
@@ -119,7 +119,7 @@ def least_squares(
     covariance = Covariance(len(names), [(0, estimate)])
     result.__dict__.update(_names=names, _parameters=estimate.parameters, _covariance=covariance, _report=report)
     if report.warnings:
-        outcome.warn(report.warnings)
+        warn(report.warnings)
     return result
 
 

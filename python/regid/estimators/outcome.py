@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -17,7 +16,8 @@ from regid import _core
 from regid._arguments import listing
 from regid._optional import require
 from regid._types import Array
-from regid.errors import DataError, EstimationError, EstimationWarning
+from regid.data.data import Data
+from regid.errors import DataError, EstimationError
 from regid.estimators.tuned import Estimates, tuned_penalty
 from regid.models.report import Report
 from regid.options import Options, Step
@@ -35,7 +35,13 @@ _STOPS = (
     (False, "stalled: no step lowers the objective, although its slope is not zero", True),
 )
 
+ITERATION_LIMIT = 4
 DEFAULT_OPTIONS = Options()
+ROWS = "usable samples, after missing values and the unknown start and offset"
+
+# In the core's order.
+OFFSETS = (False, True, "each")
+STARTS = ("auto", "rest", "estimate", "skip")
 
 
 def checked_options(options: Options | None) -> Options:
@@ -103,8 +109,8 @@ def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: l
         if any_undetermined:
             undetermined += [first + i for i in estimate.undetermined]
     converged, reason, is_trouble = _STOPS[stop]
-    if undetermined:
-        involved = listing([names()[i] for i in sorted(set(undetermined))], 12)
+    if undetermined and (named := [names()[i] for i in sorted(set(undetermined)) if i < len(names())]):
+        involved = listing(named, 12)
         notes.append(
             f"the data cannot determine {involved}: other values fit as well, so their standard errors are infinite"
         )
@@ -142,10 +148,30 @@ def static_report(
     )
 
 
-def warn(notes: Sequence[str]) -> None:
-    """Raises each note as a warning at the first caller outside regid."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("regid."):
-        level, frame = level + 1, frame.f_back
-    for note in notes:
-        warnings.warn(note, EstimationWarning, stacklevel=level)
+def refuse_empty_channels(data: Data) -> None:
+    empty = np.all([np.isnan(part.signals).all(axis=1) for part in data._parts], axis=0)
+    if empty.any():
+        name = (data.outputs + data.inputs)[empty.argmax()]
+        raise DataError(f"channel {name!r} is missing throughout, which leaves 0 usable samples; drop it with select()")
+
+
+@lru_cache(maxsize=64)
+def chosen_options(options: Options | None, offset: int, start: int) -> Options:
+    changes: dict[str, Any] = {"offset": OFFSETS[offset], "initial_state": STARTS[start]}
+    return replace(options or DEFAULT_OPTIONS, **changes)
+
+
+def input_notes(weak_inputs: Sequence[tuple[int, int, list[int]]], names: tuple[str, ...]) -> list[str]:
+    notes = []
+    for index, order, partners in weak_inputs:
+        if partners:
+            others = listing([repr(names[partner]) for partner in partners])
+            notes.append(f"input {names[index]!r} moves exactly with {others}, so their effects cannot be told apart")
+        elif order == 0:
+            notes.append(f"input {names[index]!r} is constant over the samples used, so it cannot determine its effect")
+        else:
+            notes.append(
+                f"input {names[index]!r} cannot determine the model: it excites only {order} parameters, "
+                "where a sine counts for two"
+            )
+    return notes

@@ -10,22 +10,12 @@ from typing import Any
 
 from regid._arguments import one_of
 from regid.data.data import Data, require_data
-from regid.errors import DataError
 from regid.estimators.polynomial_fit import fit_structure
 from regid.estimators.request import Bounds, Fixed
-from regid.models.matching import matched
 from regid.models.polynomial import Polynomial
 from regid.models.structure import Order, structure_for
 from regid.options import Options
 from regid.penalties.penalty import Penalty
-
-
-class _Inherited:
-    def __repr__(self) -> str:
-        return "<inherited>"
-
-
-_INHERITED: Any = _Inherited()
 
 
 def _fit(data: Data, orders: tuple[Order, ...], *keywords: Any, integrate_noise: bool = False) -> Polynomial:
@@ -129,24 +119,3 @@ def bj(
 ) -> Polynomial:
     """Fits the Box-Jenkins model y = (B / F) u + (C / D) e. See `polynomial`."""
     return _fit(data, (0, nb, nk, nc, nd, nf), penalty, options, fixed, bounds)
-
-
-def refine(
-    data: Data,
-    model: Polynomial,
-    *,
-    penalty: Penalty | None = _INHERITED,
-    options: Options | None = _INHERITED,
-    fixed: Fixed | None = _INHERITED,
-    bounds: Bounds | None = _INHERITED,
-) -> Polynomial:
-    """Re-estimates a model from its present parameters.
-
-    A keyword that is not given is the one that the model was fitted with, and None removes it. See `polynomial`.
-    """
-    if not isinstance(model, Polynomial):
-        raise DataError(f"refine takes the data and then a model, not {type(model).__name__}")
-    given = (penalty, options, fixed, bounds)
-    keywords: list[Any] = [old if new is _INHERITED else new for new, old in zip(given, model._keywords, strict=True)]
-    penalty, options, fixed, bounds = keywords
-    return fit_structure(matched(model, data), model._structure, penalty, options, fixed, bounds, model.parameters)

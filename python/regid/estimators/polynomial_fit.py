@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from regid import _core
-from regid._arguments import listing
 from regid._types import Array
 from regid.data.data import Data
-from regid.errors import DataError
+from regid.errors import DataError, warn
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, Fixed, build_request, kernel_of
 from regid.estimators.tuned import Estimates, tuned_kernel, tuned_penalty
 from regid.models.covariance import Covariance
-from regid.models.polynomial import Polynomial, split_levels
+from regid.models.model import split_levels
+from regid.models.polynomial import Polynomial
 from regid.models.report import Report
 from regid.models.structure import Structure
 from regid.options import Options
 from regid.penalties.kernel import Kernel
 from regid.penalties.penalty import Penalty
 
-# In the core's order.
-_OFFSETS = (False, True, "each")
-_STARTS = ("auto", "rest", "estimate", "skip")
-
 _NO_REQUEST = _core.Request()
 _NOISE_WEIGHT_ROUNDS = 3
-_ROWS = "usable samples, after missing values and the unknown start and offset"
 _BAD_START = "no stable predictor meets the fixed values and bounds, or the start is not stable"
 
 
@@ -65,8 +58,8 @@ def fit_structure(
             fit, weight = _fit_with_options(data, structure, request, penalty, options, initial)
             options = outcome.without_observers(options)
     except _core.Failure as failure:
-        _refuse_empty_channels(data)
-        raise outcome.failure_error(failure, _ROWS, _BAD_START) from None
+        outcome.refuse_empty_channels(data)
+        raise outcome.failure_error(failure, outcome.ROWS, _BAD_START) from None
 
     parameters, levels, drift = fit.system
     estimates = fit.estimates
@@ -82,29 +75,24 @@ def fit_structure(
         _covariance=Covariance(structure.size, estimates),
         _keywords=(penalty, options, fixed, bounds),
     )
+    if data._hold != "zoh" or not structure.is_scalar:
+        model.__dict__.update(_hold=data._hold, _units=_core.Record(data._parts, structure.outputs).units)
     if isinstance(penalty, Kernel):
         penalty = tuned_kernel(structure, estimates, fit.pasts)
     elif penalty is not None:
         penalty = tuned_penalty(penalty, structure.parameter_names, estimates, initial)
     model.__dict__["_report"] = report = _report(model, fit, estimates, penalty, options, weight)
     if report.warnings and not quiet:
-        outcome.warn(report.warnings)
+        warn(report.warnings)
     return model
-
-
-def _refuse_empty_channels(data: Data) -> None:
-    empty = np.all([np.isnan(part.signals).all(axis=1) for part in data._parts], axis=0)
-    if empty.any():
-        name = (data.outputs + data.inputs)[empty.argmax()]
-        raise DataError(f"channel {name!r} is missing throughout, which leaves 0 usable samples; drop it with select()")
 
 
 def _core_options(options: Options, penalty: Penalty | None) -> _core.FitOptions:
     kernel = kernel_of(penalty)
     has_prior_on_past = kernel is not None and (kernel is penalty or kernel.past is not None)
     return _core.FitOptions(
-        _OFFSETS.index(True if options.offset == "auto" else options.offset),
-        _STARTS.index(options.initial_state),
+        outcome.OFFSETS.index(True if options.offset == "auto" else options.offset),
+        outcome.STARTS.index(options.initial_state),
         not has_prior_on_past,
         options.focus == "simulation",
         options.stable,
@@ -162,12 +150,6 @@ def _inverse_covariance(covariance: Array) -> Array:
     return root @ root.T
 
 
-@lru_cache(maxsize=64)
-def _chosen_options(options: Options | None, offset: int, start: int) -> Options:
-    changes: dict[str, Any] = {"offset": _OFFSETS[offset], "initial_state": _STARTS[start]}
-    return replace(options or outcome.DEFAULT_OPTIONS, **changes)
-
-
 def _report(
     model: Polynomial,
     fit: _core.PolynomialFit,
@@ -177,10 +159,10 @@ def _report(
     weight: Array | None,
 ) -> Report:
     prediction_fit, simulation_fit, noise_variance, rows, offset, start, is_stable, has_weak_inputs = fit.scores
-    notes = _input_notes(fit, model._inputs) if has_weak_inputs else []
+    notes = outcome.input_notes(fit.weak_inputs, model._inputs) if has_weak_inputs else []
     if not is_stable:
         notes.append(f"the model is not stable: it has a pole of size {abs(model.poles).max():.6g}")
-    chosen = _chosen_options(None if options is outcome.DEFAULT_OPTIONS else options, offset, start)
+    chosen = outcome.chosen_options(None if options is outcome.DEFAULT_OPTIONS else options, offset, start)
     outputs = len(model._outputs)
     if outputs > 1 and fit.output_weight.size:
         weight = fit.output_weight
@@ -197,22 +179,6 @@ def _report(
         simulation_fit=simulation_fit,
         initial_state=states,
     )
-    if _OFFSETS[offset] == "each" and states.ndim > 1:
+    if outcome.OFFSETS[offset] == "each" and states.ndim > 1:
         report.__dict__["operating_points"] = tuple(split_levels(levels, outputs) for levels in fit.operating_points.T)
     return report
-
-
-def _input_notes(fit: _core.PolynomialFit, names: tuple[str, ...]) -> list[str]:
-    notes = []
-    for index, order, partners in fit.weak_inputs:
-        if partners:
-            others = listing([repr(names[partner]) for partner in partners])
-            notes.append(f"input {names[index]!r} moves exactly with {others}, so their effects cannot be told apart")
-        elif order == 0:
-            notes.append(f"input {names[index]!r} is constant over the samples used, so it cannot determine its effect")
-        else:
-            notes.append(
-                f"input {names[index]!r} cannot determine the model: it excites only {order} parameters, "
-                "where a sine counts for two"
-            )
-    return notes

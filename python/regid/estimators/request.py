@@ -84,7 +84,9 @@ def _add_l2(request: _core.Request, penalty: L2, names: Sequence[str], initial: 
         request.weights = as_vector(weights, names, "weights", 0)
     if isinstance(penalty.nominal, str):
         if initial is None:
-            raise DataError('nominal="initial" needs starting values, which only refine and least_squares have')
+            raise DataError(
+                'nominal="initial" needs starting values, which only refine, grey boxes and least_squares have'
+            )
         request.nominal = initial
     elif penalty.nominal is not None:
         request.nominal = as_vector(penalty.nominal, names, "nominal", 0)

@@ -41,7 +41,8 @@ def _tuned_l1(penalty: L1, names: Sequence[str], estimates: Estimates, initial: 
     weights = np.zeros(len(names))
     for first, estimate in estimates:
         if estimate.l1_strength:
-            weights[first + np.array(estimate.unknowns, dtype=np.intp)] = estimate.l1 / strength
+            free = first + np.array(estimate.unknowns, dtype=np.intp)
+            weights[free[free < len(names)]] = estimate.l1[free < len(names)] / strength
     return L1(strength, weights=weights, nominal=nominal)
 
 
@@ -61,6 +62,7 @@ def _tuned_l2(penalty: L2 | Prior, names: Sequence[str], estimates: Estimates, i
     for first, estimate in estimates:
         _, scale, _, _, entries = estimate.blocks[0]
         free = first + np.array(estimate.unknowns, dtype=np.intp)
+        free, entries = free[free < len(names)], entries[free < len(names)]  # without a search's own coordinates
         factors[free] = 1 / scale / strength
         if own_units:
             weights[free] = entries

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regid._arguments import finite_array
 from regid._types import Array, IndexArray
+from regid.algebra.realization import Realization, block_diagonal, check_states, from_matrices, observer_form
 from regid.errors import DataError
 from regid.models.structure import Structure
 
@@ -55,6 +57,95 @@ def parse(given: Mapping[str, ArrayLike | None], integrate_noise: bool) -> tuple
     for term in structure.terms:
         parameters[term.parameters] = arrays[term.letter][term.output, term.channel, term.lag : term.lag + term.size]
     return structure, parameters
+
+
+def from_entries(
+    entries: Mapping[str, Mapping[tuple[int, int], Array]], outputs: int, inputs: int
+) -> tuple[Structure, Array]:
+    """The same from single polynomials, by letter and by (output, channel)."""
+    arrays: dict[str, Array] = {}
+    for letter, own in entries.items():
+        if own:
+            lengths = {place: max(np.flatnonzero(values), default=0) + 1 for place, values in own.items()}
+            arrays[letter] = np.zeros((outputs, inputs if letter in "bf" else outputs, max(lengths.values())))
+            for place, values in own.items():
+                arrays[letter][place][: lengths[place]] = values[: lengths[place]]
+    return parse(arrays, False)
+
+
+def noise_polynomials(structure: Structure, parameters: Array, output: int) -> tuple[Array, Array]:
+    """C and D of one output, the latter with its integrator."""
+    c, d = (
+        coefficients(structure, parameters, letter)[output, output, : order[output, 0] + 1]
+        for letter, order in (("c", structure.nc), ("d", structure.nd))
+    )
+    return c, np.convolve(d, [1, -1]) if structure.integrate_noise else d
+
+
+def noise_gains(structure: Structure, parameters: Array) -> Array:
+    """By output: the static gain of C / D, or one where that is zero or infinite."""
+    sums = [[part.sum() for part in noise_polynomials(structure, parameters, i)] for i in range(structure.outputs)]
+    return np.array([c / d if abs(c) > 1e-12 and abs(d) > 1e-12 else 1.0 for c, d in sums])
+
+
+def realize(structure: Structure, parameters: Array, dt: float) -> Realization:
+    """In observer form. Whole samples of an input's delay that would only be poles at zero become its dead time."""
+    outputs, inputs = structure.outputs, structure.inputs
+    a, b, f = (coefficients(structure, parameters, letter) for letter in "abf")
+    ends = (structure.nk + structure.nb - 1) * (structure.nb > 0)
+    poles = np.where(structure.nf > 0, structure.nf, structure.na.max(axis=1)[:, None])
+    spare = np.where(structure.nb > 0, np.minimum(structure.nk - 1, ends - poles), ends.max(initial=0))
+    lags = spare.min(axis=0).clip(0) * structure.nb.any(axis=0)
+    ends = (ends - lags).clip(0)
+
+    # Filters from (u, e) to the terms w of each equation: B / F where there is an F, and C / D unless it is one.
+    filters: list[tuple[int, int, Array, Array]] = []
+    for i in range(outputs):
+        filters += [
+            (i, j, b[i, j, lags[j] :][: ends[i, j] + 1], f[i, j, : structure.nf[i, j] + 1])
+            for j in range(inputs)
+            if structure.nf[i, j]
+        ]
+        c, d = noise_polynomials(structure, parameters, i)
+        if len(d) > 1 or (len(c) > 1 and not structure.na.any()):
+            filters.append((i, inputs + i, c, d))
+    sizes = np.hstack([structure.na, ends * (structure.nf == 0)]).max(axis=1)
+    direct = np.zeros((outputs, inputs + outputs, max(sizes.max(), structure.nc.max()) + 1))
+    for i in range(outputs):
+        for j in np.flatnonzero(structure.nf[i] == 0):
+            direct[i, j, : ends[i, j] + 1] = b[i, j, lags[j] :][: ends[i, j] + 1]
+        if not any(channel == inputs + i for _, channel, _, _ in filters):
+            c, _ = noise_polynomials(structure, parameters, i)
+            direct[i, inputs + i, : len(c)] = c
+            sizes[i] = max(sizes[i], len(c) - 1)
+    n = int(sizes.sum())
+    check_states(n + sum(max(len(top), len(bottom)) - 1 for _, _, top, bottom in filters))
+    parts = [
+        observer_form(
+            [np.pad(top, (0, max(len(bottom) - len(top), 0)))], np.pad(bottom, (0, max(len(top) - len(bottom), 0))), dt
+        )
+        for _, _, top, bottom in filters
+    ]
+    inner_a, inner_b, inner_c, inner_d = (block_diagonal([getattr(part, name) for part in parts]) for name in "abcd")
+    placing, taking = (
+        np.eye(outputs)[:, [i for i, *_ in filters]],
+        np.eye(inputs + outputs)[[j for _, j, *_ in filters]],
+    )
+
+    # y = first states + direct[0] (u, e) + w, and each state takes the next one, less A y, plus its own lag of the
+    # rest.
+    rows = np.repeat(np.arange(outputs), sizes)
+    depths = np.arange(n) - (np.cumsum(sizes) - sizes)[rows] + 1
+    feedback = np.pad(a, ((0, 0), (0, 0), (0, direct.shape[2])))[rows, :, depths]
+    c = np.hstack([(rows == np.arange(outputs)[:, None]) & (depths == 1), placing @ inner_c])
+    d = direct[:, :, 0] + placing @ inner_d @ taking
+    transition = block_diagonal([np.eye(n, k=1) * (depths > 1), inner_a])
+    transition[:n] -= feedback @ c
+    drive = np.vstack([direct[rows, :, depths] - feedback @ d, inner_b @ taking])
+    system = replace(
+        from_matrices(transition, drive[:, :inputs], c, d[:, :inputs], dt, drive[:, inputs:]), delays=lags * dt
+    )
+    return system if drive[:, inputs:].any() else system.plant()
 
 
 def _as_matrix(values: ArrayLike, letter: str) -> Array:

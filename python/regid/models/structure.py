@@ -68,6 +68,11 @@ class Structure:
         """Whether polynomials and responses are plain vectors."""
         return self.outputs == 1 and self.inputs <= 1
 
+    @property
+    def is_coupled(self) -> bool:
+        """Whether A has cross terms."""
+        return bool((self.na - np.diag(np.diag(self.na))).any())
+
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """Those that have coefficients, in the order of the parameters."""

@@ -71,7 +71,7 @@ def positions_of(wanted: Sequence[str], names: Sequence[str], argument: str) -> 
 def as_vector(values: Any, names: Sequence[str], argument: str, otherwise: float) -> Array:
     """One value per parameter. Those that a dict leaves out get `otherwise`."""
     if isinstance(values, Mapping):
-        vector = np.full(len(names), otherwise)
+        vector = np.full(len(names), otherwise, dtype=float)
         vector[positions_of(list(values), names, argument)] = list(values.values())
         return vector
     if np.shape(values) not in ((), (len(names),)):

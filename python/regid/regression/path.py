@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from regid._arguments import finite_array, one_of, positive_number, whole_number
 from regid._types import Array
-from regid.errors import DataError
-from regid.estimators.outcome import warn
+from regid.errors import DataError, warn
 from regid.penalties.values import own_copy
 from regid.regression.basis import Basis
 from regid.regression.folds import Folds, Splits, choose

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from regid import _core
 from regid._arguments import frozen, listing
 from regid._types import Array
-from regid.errors import DataError
+from regid.errors import DataError, warn
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, build_request
 from regid.models.covariance import Covariance
@@ -115,7 +115,7 @@ def regress(
     fits = [Regression() for _ in table.y.T]
     for target, fit in enumerate(fits):
         fit.__dict__.update(shared, **fitter.fit(target))
-        outcome.warn(fit.report.warnings)
+        warn(fit.report.warnings)
     if np.ndim(y) == 1:
         return fits[0]
     result = Regression()

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from regid import _core
 from regid._arguments import one_of, whole_number
 from regid._types import Array
 from regid.data.data import Data, require_data
 from regid.errors import DataError
 from regid.models.matching import core_horizon, matched
-from regid.models.polynomial import Polynomial
+from regid.models.model import Model
 
 if TYPE_CHECKING:
     from regid.plots.axes import AxesArray
@@ -73,7 +74,7 @@ def format_fit(fit: float) -> str:
 
 def compare(
     data: Data,
-    *models: Polynomial,
+    *models: Model,
     horizon: int | float | Literal["auto"] = "auto",
     initial_state: Literal["estimate", "rest"] = "estimate",
     offset: Literal["model", "estimate"] = "model",
@@ -93,7 +94,7 @@ def compare(
         labels: A name for each model.
     """
     require_data(data)
-    if not models or not all(isinstance(model, Polynomial) for model in models):
+    if not models or not all(isinstance(model, Model) for model in models):
         raise DataError("compare takes the data and then one or more models")
     one_of(initial_state, "initial_state", ("estimate", "rest"))
     one_of(offset, "offset", ("model", "estimate"))
@@ -108,14 +109,10 @@ def compare(
         raise DataError("the models have different outputs; compare them one by one")
 
     notes: list[str] = []
-    horizons = tuple(_horizon(model, horizon, longest, name, notes) for model, name in zip(models, names, strict=True))
+    horizons = tuple(_horizon(*each, horizon, longest, notes) for each in zip(models, records, names, strict=True))
+    fitted = (initial_state == "estimate", offset == "estimate")
     predictions = tuple(
-        tuple(
-            model._system.predict_from_fitted_starts(
-                part, core_horizon(steps, part.signals.shape[1]), initial_state == "estimate", offset == "estimate"
-            )
-            for part in record._parts
-        )
+        tuple(_predictions(model, record, part, steps, *fitted) for part in record._parts)
         for model, record, steps in zip(models, records, horizons, strict=True)
     )
     scores = np.array([_scores(*each, skip) for each in zip(models, records, predictions, strict=True)])
@@ -126,24 +123,35 @@ def compare(
     return Comparison(scores[:, 0], scores[:, 1], horizons, names, tuple(notes), records[0], predictions)
 
 
-def _horizon(model: Polynomial, horizon: int | float | str, samples: int, name: str, notes: list[str]) -> float:
+def _predictions(
+    model: Model, record: Data, part: _core.Experiment, horizon: float, fit_state: bool, fit_level: bool
+) -> Array:
+    steps = core_horizon(horizon, part.signals.shape[1])
+    return model._system_for(record, simulating=steps == 0).predict_from_fitted_starts(
+        part, steps, fit_state, fit_level
+    )
+
+
+def _horizon(
+    model: Model, record: Data, name: str, horizon: int | float | str, samples: int, notes: list[str]
+) -> float:
     if not isinstance(horizon, str):
         return math.inf if horizon == math.inf else whole_number(horizon, "horizon", 1)
     one_of(horizon, "horizon, if not a number,", ("auto",))
     if not model.inputs:
         notes.append(f"{name} is a time series, so it is scored by prediction.")
         return 1
-    if not model.is_stable and (radius := np.abs(model.poles).max()) > _MOST_GROWTH ** (1 / samples):
+    if (radius := model._growth(record)) > _MOST_GROWTH ** (1 / samples):
         notes.append(f"{name} is unstable, with a pole of size {radius:.4g}, so it is scored by prediction.")
         return 1
     return math.inf
 
 
-def _scores(model: Polynomial, record: Data, predictions: tuple[Array, ...], skip: int) -> tuple[Array, Array]:
+def _scores(model: Model, record: Data, predictions: tuple[Array, ...], skip: int) -> tuple[Array, Array]:
     """(fit, rmse) by output. The spread of several experiments is that about the mean of each."""
     outputs = len(record.outputs)
     squared_error, spread, count = np.zeros((3, outputs))
-    used_inputs = outputs + np.flatnonzero(model._structure.nb.any(axis=0))
+    used_inputs = outputs + model._used_inputs()
     for part, prediction in zip(record._parts, predictions, strict=True):
         driven = ~np.isnan(part.signals[used_inputs, skip:]).any(axis=0)
         for i, signal in enumerate(part.signals[:outputs, skip:]):

@@ -10,18 +10,6 @@ double fit_percent(double mean_square, double variance) {
   return std::isnan(mean_square) ? -kInfinity : 100 * (1 - std::sqrt(mean_square / variance));
 }
 
-// Of an output about each experiment's mean, without the first rows.
-double output_variance(const Record& record, Index output, Index skipped) {
-  double spread = 0;
-  Index count = 0;
-  for (const Experiment* experiment : record.experiments) {
-    const ChannelSummary summary = summary_after(*experiment, output, skipped);
-    spread += summary.spread;
-    count += summary.present;
-  }
-  return spread / real(std::max<Index>(count, 1));
-}
-
 // Sums of products of the errors from a given start, and their counts, over the rows in which both are known.
 struct ErrorSums {
   Matrix products;

@@ -6,9 +6,6 @@
 
 namespace regid {
 
-// A horizon that no measured output reaches.
-inline constexpr Index kSimulation = std::numeric_limits<Index>::max();
-
 struct PolynomialSystem {
   const Layout& layout;
   Vector parameters;

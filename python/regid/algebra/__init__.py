@@ -1,0 +1,1 @@
+"""Conversions and reductions of linear systems, on plain matrices."""

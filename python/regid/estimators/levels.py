@@ -1,0 +1,50 @@
+"""Which levels of a linear model are fitted, and which equilibrium it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regid import _core
+from regid._types import Array
+from regid.algebra.realization import Realization
+from regid.estimators import outcome
+from regid.estimators.fitting import Fitting
+
+_SLOW = 5  # a mode that takes a fifth of the record to settle acts as an integrator
+
+
+def free_levels(fitting: Fitting, frame: _core.Frame, system: Realization, outputs: Sequence[int]) -> list[int]:
+    """The outputs' levels, and before them those of an input for each integrator: the one that holds it still."""
+    if not outcome.OFFSETS[frame.offset]:
+        return []
+    dt, samples = fitting.data._dt or 1.0, fitting.longest
+    distances = np.abs(system.poles * dt if system.dt is None else system.poles - 1)
+    slow = min(int((distances < _SLOW / samples).sum()), system.inputs, len(outputs))
+    if slow == 0 or outcome.STARTS[frame.start] == "rest":
+        return list(outputs)
+    point = 1j / samples / dt if system.dt is None else 1 + 1j / samples
+    gains = (
+        system.by_input(system.at([point]))[0] * fitting.units[fitting.outputs :] / fitting.units[list(outputs), None]
+    )
+    chosen = []
+    for _ in range(slow):
+        sizes = np.linalg.norm(gains, axis=0)
+        if not sizes.max() > 1e-9:
+            break
+        chosen.append(fitting.outputs + int(sizes.argmax()))
+        direction = gains[:, [sizes.argmax()]] / sizes.max()
+        gains = gains - direction @ (direction.conj().T @ gains)
+    return [*chosen, *outputs]
+
+
+def at_input_centres(fitting: Fitting, frame: _core.Frame, system: Realization, points: Array) -> Array:
+    """The same equilibria with the inputs at their centres, unless the outputs then lie far outside the record."""
+    outputs = fitting.outputs
+    centres = frame.centres[:, : points.shape[1]]
+    if (points[outputs:] == centres[outputs:]).all():
+        return points
+    with np.errstate(invalid="ignore"):
+        moved = np.vstack([points[:outputs] + system.gain() @ (centres - points)[outputs:], centres[outputs:]])
+        return np.where((np.abs(moved - centres) <= 3 * fitting.units[:, None]).all(axis=0), moved, points)

@@ -1,0 +1,64 @@
+"""Another fit of any model, from its present parameters."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from regid.data.data import Data
+from regid.errors import DataError
+from regid.estimators.fitting import Fitting
+from regid.estimators.polynomial_fit import fit_structure
+from regid.estimators.request import Bounds, Fixed
+from regid.estimators.state_space import refine_state_space
+from regid.models.matching import matched
+from regid.models.model import Model
+from regid.models.polynomial import Polynomial
+from regid.models.state_space import StateSpace
+from regid.options import Options
+from regid.penalties.penalty import Penalty
+
+Refined = TypeVar("Refined", bound=Model)
+
+
+class _Inherited:
+    def __repr__(self) -> str:
+        return "<inherited>"
+
+
+_INHERITED: Any = _Inherited()
+
+
+def _refine_polynomial(fitting: Fitting, model: Polynomial) -> Polynomial:
+    return fit_structure(
+        fitting.data,
+        model._structure,
+        fitting.penalty,
+        fitting.options,
+        fitting.fixed,
+        fitting.bounds,
+        model.parameters,
+    )
+
+
+_BY_KIND: dict[type, Any] = {Polynomial: _refine_polynomial, StateSpace: refine_state_space}
+
+
+def refine(
+    data: Data,
+    model: Refined,
+    *,
+    penalty: Penalty | None = _INHERITED,
+    options: Options | None = _INHERITED,
+    fixed: Fixed | None = _INHERITED,
+    bounds: Bounds | None = _INHERITED,
+) -> Refined:
+    """Re-estimates a model from its present parameters.
+
+    A keyword that is not given is the one that the model was fitted with, and None removes it. See `polynomial`.
+    """
+    if type(model) not in _BY_KIND:
+        raise DataError(f"refine takes the data and then a model, not {type(model).__name__}")
+    given = (penalty, options, fixed, bounds)
+    keywords: list[Any] = [old if new is _INHERITED else new for new, old in zip(given, model._keywords, strict=True)]
+    refined: Refined = _BY_KIND[type(model)](Fitting(matched(model, data), *keywords), model)
+    return refined
