@@ -5,7 +5,11 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import optimize, signal
+
+import regid
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -39,3 +43,27 @@ def test_overfitting_example(pyplot, tmp_path, monkeypatch, capsys):
     plain, *penalized = map(float, re.findall(r"error (\S+)", capsys.readouterr().out))
     assert max(penalized) < plain / 2
     assert (tmp_path / "fits.png").exists()
+
+
+def test_motor_example_reaches_the_stated_minimum(capsys):
+    example = runpy.run_path(str(ROOT / "examples/dc_motor.py"), run_name="__main__")
+    data, motor = example["short_noisy_record"](), example["motor"]
+    model = regid.greybox(data, motor, {"G": 4, "tau": 1}, penalty=regid.L2(100, weights=[1, 1000], nominal="initial"))
+
+    def residuals(p):
+        a, b, c, _ = motor(*p[:2])
+        y = signal.lsim((a, np.c_[b], c, np.zeros((2, 1))), data.u, data.time, X0=p[2:], interp=False)[1]
+        return np.r_[(data.y - y).ravel(), np.sqrt([100, 100_000]) * (p[:2] - [4, 1])]
+
+    expected = optimize.least_squares(residuals, [4, 1, 0, 0], jac="3-point", ftol=1e-15, xtol=1e-15).x[:2]
+    assert np.abs(model.parameters - expected).max() < 1e-5
+    assert abs(model["tau"] - 1) < abs(model["G"] / 4 - 1) / 10
+    assert f"{model['G']:#.4g}" in capsys.readouterr().out
+
+
+def test_grey_boxes_of_real_plants(reference_data):
+    folder = reference_data / "nonlinear"
+    assert runpy.run_path(str(ROOT / "examples/cascaded_tanks.py"))["main"](folder / "cascaded_tanks.csv") < 0.35
+    assert (
+        runpy.run_path(str(ROOT / "examples/emps.py"))["main"](folder / "emps_train.mat", folder / "emps_test.mat") > 92
+    )

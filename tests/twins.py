@@ -22,6 +22,9 @@ ESTIMATORS = {
 STATE_ESTIMATORS = {
     "pem": lambda data, **keywords: regid.state_space(data, 1, **keywords),
     "continuous": lambda data, **keywords: regid.state_space(timed(data), 1, continuous=True, **keywords),
+    "ratio": lambda data, **keywords: regid.transfer_function(timed(data), 1, noise_model=False, **keywords),
+    "discrete-ratio": lambda data, **keywords: regid.transfer_function(data, 1, continuous=False, **keywords),
+    "process": lambda data, **keywords: regid.process(timed(data), "P1", **keywords),
 }
 
 

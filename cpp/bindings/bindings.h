@@ -9,6 +9,7 @@
 #include <chrono>
 
 #include "regid/linalg/denormals.h"
+#include "regid/solve/differences.h"
 #include "regid/solve/monitor.h"
 #include "regid/structures/excitation.h"
 
@@ -27,7 +28,14 @@ Record make_record(const py::tuple& experiments, Index outputs);
 class Call : public Monitor {
  public:
   // `callback` is None, or takes the objective and the parameters. The caller keeps it alive.
-  explicit Call(py::handle callback = Py_None) : callback_(callback) {}
+  explicit Call(py::handle callback = Py_None) : callback_(callback), outer_(std::exchange(innermost(), this)) {}
+  ~Call() override { innermost() = outer_; }
+
+  // Of this thread, or null.
+  static Call*& innermost() {
+    thread_local Call* call = nullptr;
+    return call;
+  }
 
   // Runs Python code in the caller's floating-point mode.
   template <class Body>
@@ -57,10 +65,14 @@ class Call : public Monitor {
 
  private:
   py::handle callback_;
+  Call* outer_;
   py::gil_scoped_release released_;
   FlushDenormals mode_;
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
 };
+
+// A graph, or a Python function from one vector to another.
+VectorFunction to_function(const py::object& function);
 
 // Zero stands for a simulation.
 inline Index to_horizon(Index horizon) { return horizon == 0 ? kSimulation : horizon; }
@@ -97,6 +109,7 @@ void bind_estimation(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_polynomial(py::module_& module);
 void bind_dynamics(py::module_& module);
+void bind_nonlinear(py::module_& module);
 void bind_state_space(py::module_& module);
 
 }  // namespace regid::bindings

@@ -63,15 +63,19 @@ void bind_search(py::module_& module) {
            })
       .def("estimate",
            [](Search& search, const Vector& start, const Request& request, const Vector& units, Index steps,
-              double tolerance, const py::object& callback) {
+              double tolerance, const py::object& callback, Index steps_per_round, double least_gain) {
              Call call(callback);
-             return search.estimate(start, request, units, {steps, tolerance}, call);
+             Limits limits{steps, tolerance};
+             limits.steps_per_round = steps_per_round;
+             limits.least_gain = least_gain;
+             return search.estimate(start, request, units, limits, call);
            })
       .def(
           "errors", [](Search& search) { return search.problem().errors(); }, py::call_guard<Call>())
       .def(
           "information", [](Search& search) { return search.problem().linearize(Precision::kGram).gram; },
           py::call_guard<Call>())
+      .def("guess_starts", [](Search& search, const Matrix& starts) { search.problem().guess_starts(starts); })
       .def_property_readonly("starts", [](Search& search) { return search.problem().starts(); })
       .def_property_readonly("levels", [](Search& search) { return search.problem().levels(); })
       .def_property_readonly("weight", [](Search& search) { return search.problem().weight(); })

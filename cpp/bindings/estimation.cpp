@@ -3,6 +3,7 @@
 #include "regid/prior/kernels.h"
 #include "regid/prior/search_space.h"
 #include "regid/structures/curve.h"
+#include "regid/structures/graph.h"
 
 namespace regid::bindings {
 namespace {
@@ -46,7 +47,8 @@ void bind_request(py::module_& module) {
       .def_readwrite("fixed", &Request::fixed)
       .def_readwrite("lower", &Request::lower)
       .def_readwrite("upper", &Request::upper)
-      .def("padded", &Request::padded)
+      .def("widened", &Request::widened)
+      .def("padded", [](const Request& request, Index count) { return request.widened(-1, count); })
       .def("part", &Request::part)
       .def("add_kernel", [](Request& request, Index begin, Index end, const std::vector<int>& kinds, Pair scale,
                             Pair decay, Pair shape, Pair noise) {
@@ -116,15 +118,8 @@ void bind_estimate(py::module_& module) {
 Estimate least_squares(const py::function& residuals, const py::object& jacobian, const Vector& start,
                        const Request& request, bool huber, Index max_iterations, double tolerance,
                        const py::object& callback) {
+  Curve curve{to_function(residuals), {}};
   Call call(callback);
-  Curve curve;
-  curve.residuals = [&](const Vector& parameters, Vector& out) {
-    call.in_python([&] {
-      const auto values = residuals(py::array_t<double>(parameters.size(), parameters.data()))
-                              .cast<py::array_t<double, py::array::c_style>>();
-      out = ConstSamples(values.data(), values.size());
-    });
-  };
   if (!jacobian.is_none()) {
     curve.jacobian = [&](const Vector& parameters, Matrix& out) {
       call.in_python([&] { out = jacobian(py::array_t<double>(parameters.size(), parameters.data())).cast<Matrix>(); });
@@ -135,7 +130,46 @@ Estimate least_squares(const py::function& residuals, const py::object& jacobian
 
 }  // namespace
 
+VectorFunction to_function(const py::object& function) {
+  if (py::isinstance<Graph>(function)) {
+    return
+        [graph = function.cast<std::shared_ptr<Graph>>()](const Vector& at, Vector& out) { graph->evaluate(at, out); };
+  }
+  // Copies are made and dropped without the GIL, so they share one reference.
+  const std::shared_ptr<py::object> code(new py::object(function), [](py::object* held) {
+    const py::gil_scoped_acquire gil;
+    delete held;
+  });
+  return [code](const Vector& at, Vector& out) {
+    Call::innermost()->in_python([&] {
+      const auto values =
+          (*code)(py::array_t<double>(at.size(), at.data())).cast<py::array_t<double, py::array::c_style>>();
+      out = ConstSamples(values.data(), values.size());
+    });
+  };
+}
+
 void bind_estimation(py::module_& module) {
+  py::class_<Graph, std::shared_ptr<Graph>>(module, "Graph", py::module_local())
+      .def(py::init<Index, Vector, const Eigen::MatrixXi&, Indices>())
+      .def("__call__",
+           [](const Graph& graph, const Vector& at) {
+             Vector out;
+             graph.evaluate(at, out);
+             return out;
+           })
+      .def(
+          "on_rows",
+          [](const Graph& graph, const Matrix& rows) {
+            Matrix all(rows.rows(), length(graph.results));
+            Vector out;
+            for (Index t = 0; t < rows.rows(); ++t) {
+              graph.evaluate(rows.row(t), out);
+              all.row(t) = out;
+            }
+            return all;
+          },
+          py::call_guard<Call>());
   translate_failures(module);
   bind_request(module);
   bind_estimate(module);

@@ -11,4 +11,5 @@ PYBIND11_MODULE(REGID_MODULE, module) {
   regid::bindings::bind_polynomial(module);
   regid::bindings::bind_dynamics(module);
   regid::bindings::bind_state_space(module);
+  regid::bindings::bind_nonlinear(module);
 }

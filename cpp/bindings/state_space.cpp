@@ -2,6 +2,7 @@
 #include "regid/linalg/dense.h"
 #include "regid/linalg/matrix_equations.h"
 #include "regid/linalg/matrix_functions.h"
+#include "regid/structures/delay_scan.h"
 #include "regid/structures/state_space/state_system.h"
 #include "regid/structures/state_space/subspace.h"
 
@@ -10,6 +11,14 @@ namespace {
 
 void bind_matrix_algebra(py::module_& module) {
   const py::call_guard<Call> released;
+  module.def(
+      "scan_delays",
+      [](const ConstMatrixView& still, const ConstMatrixView& moving, const ConstVectorView& weights, Index first,
+         Index count) {
+        DelayScan scan = scan_delays(still, moving, weights, first, count);
+        return std::make_pair(std::move(scan.losses), std::move(scan.coefficients));
+      },
+      released);
   module.def("exponential", &exponential, released);
   module.def("logarithm", &logarithm, released);
   module.def("resolvent", &resolvent, released);
@@ -47,7 +56,7 @@ void bind_linear_models(py::module_& module) {
       .def("noise_response", &StateSystem::noise_response, py::call_guard<Call>());
   py::class_<LinearModel>(module, "LinearModel", py::module_local())
       .def(py::init([](LinearForm form, Indices outputs, Index first_input, Index inputs, Indices levels,
-                       bool simulating, bool stable) {
+                       bool simulating, double largest_radius) {
         LinearModel model;
         model.form = std::move(form);
         model.outputs = std::move(outputs);
@@ -55,9 +64,12 @@ void bind_linear_models(py::module_& module) {
         model.inputs = inputs;
         model.levels = std::move(levels);
         model.simulating = simulating;
-        model.stable = stable;
+        model.largest_radius = largest_radius;
         return model;
       }))
+      .def("set_function",
+           [](LinearModel& model, const py::object& function) { model.function = to_function(function); })
+      .def_readwrite("least_radius", &LinearModel::least_radius)
       .def_readwrite("origin", &LinearModel::origin)
       .def_readwrite("basis", &LinearModel::basis)
       .def_readwrite("sizes", &LinearModel::sizes)
@@ -65,6 +77,7 @@ void bind_linear_models(py::module_& module) {
       .def_readwrite("covariance", &LinearModel::covariance);
   py::class_<LinearDynamics, Dynamics>(module, "LinearDynamics", py::module_local())
       .def(py::init<LinearModel>())
+      .def("sharpen", &LinearDynamics::sharpen)
       .def("pin", &LinearDynamics::pin);
 }
 

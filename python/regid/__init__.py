@@ -7,14 +7,19 @@ from regid.config import show_config
 from regid.data.data import Data
 from regid.errors import DataError, EstimationError, EstimationWarning
 from regid.estimators.fir import fir
+from regid.estimators.greybox import greybox, nonlinear_greybox
 from regid.estimators.least_squares import LeastSquaresResult, least_squares
 from regid.estimators.polynomial import armax, arx, bj, oe, polynomial
+from regid.estimators.process import process
 from regid.estimators.refine import refine
 from regid.estimators.state_space import state_space
+from regid.estimators.transfer_function import transfer_function
 from regid.models.forecast import Forecast
+from regid.models.greybox import GreyBox, NonlinearGreyBox
 from regid.models.linear import LinearModel
 from regid.models.model import Model
 from regid.models.polynomial import Polynomial
+from regid.models.process import Process
 from regid.models.report import Report
 from regid.models.state_space import StateSpace
 from regid.models.transfer_function import TransferFunction
@@ -37,14 +42,17 @@ __all__ = [
     "EstimationError",
     "EstimationWarning",
     "Forecast",
+    "GreyBox",
     "Kernel",
     "LeastSquaresResult",
     "LinearModel",
     "Model",
     "Monomials",
+    "NonlinearGreyBox",
     "Options",
     "Polynomial",
     "Prior",
+    "Process",
     "Regression",
     "RegressionPath",
     "Report",
@@ -57,14 +65,18 @@ __all__ = [
     "bj",
     "compare",
     "fir",
+    "greybox",
     "least_squares",
+    "nonlinear_greybox",
     "oe",
     "polynomial",
+    "process",
     "refine",
     "regress",
     "regression_path",
     "show_config",
     "state_space",
+    "transfer_function",
 ]
 
 

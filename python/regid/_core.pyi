@@ -8,6 +8,9 @@ from regid._types import Array, ComplexArray
 
 _Callback: TypeAlias = Callable[[float, Array], bool] | None
 
+_Function: TypeAlias = Callable[[Array], Array]
+_Evaluation: TypeAlias = tuple[Array, Array, Array]  # the values, and their slopes by the parameters and the arguments
+
 compiler: str
 eigen_version: str
 vector_instructions: str
@@ -35,6 +38,7 @@ class Request:
     lower: Array
     upper: Array
     def padded(self, count: int, /) -> Request: ...
+    def widened(self, first: int, count: int, /) -> Request: ...
     def part(self, first: int, count: int, /) -> Request: ...
     def add_kernel(
         self,
@@ -158,10 +162,20 @@ class Search:
         self, start: Array, request: Request, steps: int, tolerance: float, to_beat: float, /
     ) -> tuple[float, Array]: ...
     def estimate(
-        self, start: Array, request: Request, units: Array, steps: int, tolerance: float, callback: _Callback, /
+        self,
+        start: Array,
+        request: Request,
+        units: Array,
+        steps: int,
+        tolerance: float,
+        callback: _Callback,
+        steps_per_round: int,
+        least_gain: float,
+        /,
     ) -> Estimate: ...
     def information(self) -> Array:
         """The Gram matrix of the slopes by all parameters, and of the errors."""
+    def guess_starts(self, starts: Array, /) -> None: ...
     def errors(self) -> list[Array]: ...
 
 class System:
@@ -197,6 +211,7 @@ class StateSystem(System):
     def noise_response(self, output: int, samples: int, /) -> Array: ...
 
 class LinearModel:
+    least_radius: float
     origin: Array
     basis: Array
     sizes: Array
@@ -210,12 +225,14 @@ class LinearModel:
         inputs: int,
         levels: Sequence[int],
         simulating: bool,
-        stable: bool,
+        largest_radius: float,
         /,
     ) -> None: ...
+    def set_function(self, function: _Function, /) -> None: ...
 
 class LinearDynamics(Dynamics):
     def __init__(self, model: LinearModel, /) -> None: ...
+    def sharpen(self) -> bool: ...
     def pin(self, wholes: Sequence[int], /) -> None: ...
 
 class Subspace:
@@ -228,6 +245,89 @@ class Subspace:
     def model(self, order: int, feedback: bool, /) -> tuple[Array, Array]:
         """[A B K; C D 0], and the covariance of the innovations."""
 
+class Graph:
+    def __init__(
+        self, arguments: int, constants: Array, table: NDArray[np.int32], results: Sequence[int], /
+    ) -> None: ...
+    def __call__(self, arguments: Array, /) -> Array: ...
+    def on_rows(self, rows: Array, /) -> Array: ...
+
+class PhysicalModel:
+    def __init__(
+        self,
+        function: _Function,
+        parameters: int,
+        inputs: int,
+        outputs: int,
+        start: Array,
+        dt: float,
+        linear_hold: bool,
+        tolerance: float,
+        has_levels: bool,
+        /,
+    ) -> None: ...
+
+class PhysicalDynamics(Dynamics):
+    strained_steps: int
+    def __init__(self, model: PhysicalModel, /) -> None: ...
+
+class PhysicalSystem(System):
+    def __init__(self, model: PhysicalModel, parameters: Array, operating_point: Array, /) -> None: ...
+
+class Mapping:
+    def __init__(self, kind: int, features: int, count: int, knots: Array, /) -> None: ...
+    def evaluate(self, parameters: Array, features: Array, with_slopes: bool, /) -> _Evaluation: ...
+
+class Block:
+    def __init__(self, mapping: Mapping, centre: float, scale: float, /) -> None: ...
+    def evaluate(self, parameters: Array, deviations: Array, /) -> _Evaluation: ...
+
+class NarxEquation:
+    def __init__(
+        self,
+        output: int,
+        signals: NDArray[np.int32],
+        custom: Graph | None,
+        regressors: Sequence[int],
+        centres: Array,
+        scales: Array,
+        nonlinear: Sequence[int],
+        mapping: Mapping,
+        scale: float,
+        /,
+    ) -> None: ...
+    def evaluate(self, parameters: Array, lagged: Array, with_slopes: bool, /) -> _Evaluation: ...
+
+class NarxModel:
+    def __init__(
+        self,
+        equations: Sequence[NarxEquation],
+        outputs: int,
+        inputs: int,
+        simulating: bool,
+        has_levels: bool,
+        levels: Array,
+        /,
+    ) -> None: ...
+
+class NarxDynamics(Dynamics):
+    def __init__(self, model: NarxModel, /) -> None: ...
+
+class NarxSystem(System):
+    def __init__(self, model: NarxModel, parameters: Array, operating_point: Array, /) -> None: ...
+
+class BlockModel:
+    def __init__(
+        self, layout: Layout, blocks: Sequence[Block], centres: Array, levels: Array, has_levels: bool, /
+    ) -> None: ...
+
+class BlockDynamics(Dynamics):
+    def __init__(self, model: BlockModel, /) -> None: ...
+
+class BlockSystem(System):
+    def __init__(self, model: BlockModel, parameters: Array, /) -> None: ...
+
+def scan_delays(still: Array, moving: Array, weights: Array, first: int, count: int, /) -> tuple[Array, Array]: ...
 def exponential(matrix: Array, /) -> Array: ...
 def logarithm(matrix: Array, /) -> ComplexArray: ...
 def resolvent(a: Array, b: Array, c: Array, points: ComplexArray, /) -> ComplexArray: ...

@@ -14,6 +14,8 @@ inline Packet broadcast(double value) { return Eigen::internal::pset1<Packet>(va
 inline Packet add(const Packet& a, const Packet& b) { return Eigen::internal::padd(a, b); }
 inline Packet subtract(const Packet& a, const Packet& b) { return Eigen::internal::psub(a, b); }
 inline Packet multiply(const Packet& a, const Packet& b) { return Eigen::internal::pmul(a, b); }
+inline Packet divide(const Packet& a, const Packet& b) { return Eigen::internal::pdiv(a, b); }
+inline Packet exp(const Packet& a) { return Eigen::internal::pexp(a); }
 inline double sum(const Packet& value) { return Eigen::internal::predux(value); }
 
 // a * b + c.

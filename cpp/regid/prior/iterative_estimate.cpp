@@ -17,6 +17,31 @@ NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameter
   return equations;
 }
 
+Point descend_in_rounds(Problem& problem, Point point, Terms& terms, Objective& objective, const Limits& limits,
+                        double rows, Monitor& monitor) {
+  Limits own = limits;
+  for (int round = 0;; ++round) {
+    terms.chooses_l1 = terms.chooses_l1 && round < kRoundsOfSelection;
+    if (round == 0 || needs_search(terms.prior) || terms.chooses_l1)
+      tune_penalty(problem, point, terms, objective, monitor, 0.1);
+    const double before = point.objective;
+    own.max_iterations = std::min(limits.steps_per_round, limits.max_iterations - point.iterations);
+    point = levenberg_marquardt(problem, objective, std::move(point), own, monitor);
+    own.first_damping = std::clamp(point.damping, 1e-12, limits.first_damping);
+    const double gain = (before - point.objective) / (point.loss / rows);
+    if (point.stop == Stop::kCallback) return point;
+    if (round > 0 && !(gain > limits.least_gain) && !(before - point.objective > 0.01 * before)) {
+      point.stop =
+          point.stop == Stop::kIterationLimit || point.stop == Stop::kStalled ? Stop::kInsignificant : point.stop;
+      return point;
+    }
+    if (point.iterations >= limits.max_iterations || round >= limits.max_iterations) return point;
+    if (!problem.reweight()) continue;
+    point.loss = problem.loss();
+    point.objective = point.loss + objective.penalty(point.parameters);
+  }
+}
+
 // Searches, retunes and reweights in turn, until a search finds nothing more to gain.
 Point settle(Problem& problem, const Vector& start, Terms& terms, Objective& objective, const Limits& limits,
              Monitor& monitor) {
@@ -25,6 +50,8 @@ Point settle(Problem& problem, const Vector& start, Terms& terms, Objective& obj
   if (!std::isfinite(point.objective)) throw BadStart{};
   const double rows = problem.linearize(Precision::kGram).rows;
   check_rows(rows, terms);
+  if (limits.steps_per_round > 0)
+    return descend_in_rounds(problem, std::move(point), terms, objective, limits, rows, monitor);
   for (int round = 0;; ++round) {
     terms.chooses_l1 = terms.chooses_l1 && round < kRoundsOfSelection;
     const bool tunes = needs_search(terms.prior) || terms.chooses_l1;
@@ -100,7 +127,9 @@ Estimate estimate_iterative(Problem& problem, const Vector& start, Terms terms, 
   }
   Estimate first = settled_estimate(problem, start, terms, limits, monitor);
   const bool prior_matters = first.effective_parameters < real(length(terms.free)) - 1;
-  if (!needs_search(terms.prior) || !prior_matters || terms.is_sparse() || first.stop == Stop::kCallback) return first;
+  if (!needs_search(terms.prior) || !prior_matters || terms.is_sparse() || first.stop == Stop::kCallback ||
+      limits.steps_per_round > 0)
+    return first;
 
   Terms again = terms;
   Terms tight = frozen(terms, kTightening);

@@ -52,20 +52,23 @@ Prior l2_prior(const Request& request, Span parameters, const Indices& free, con
 
 }  // namespace
 
-Request Request::padded(Index count) const {
-  Request longer = *this;
-  if (count == 0) return longer;
-  const auto pad = [&](Vector& values, double value) {
-    if (values.size() == 0) return;
-    values.conservativeResize(values.size() + count);
-    values.tail(count).setConstant(value);
+Request Request::widened(Index first, Index count) const {
+  Request wider = *this;
+  const auto widen = [&](const Matrix& rows, double value) {
+    const Index before = first < 0 ? rows.rows() : first;
+    Matrix grown = Matrix::Constant(rows.rows() + count, rows.cols(), value);
+    grown.topRows(before) = rows.topRows(before);
+    grown.bottomRows(rows.rows() - before) = rows.bottomRows(rows.rows() - before);
+    return grown;
   };
-  for (Vector* values : {&longer.weights, &longer.l1_weights, &longer.nominal}) pad(*values, 0);
-  pad(longer.fixed, kNaN);
-  pad(longer.lower, -kInfinity);
-  pad(longer.upper, kInfinity);
-  if (root.size() > 0) longer.root.conservativeResizeLike(Matrix::Zero(root.rows(), root.cols() + count));
-  return longer;
+  const std::pair<Vector*, double> fillings[] = {{&wider.weights, 0},        {&wider.l1_weights, 0},
+                                                 {&wider.nominal, 0},        {&wider.fixed, kNaN},
+                                                 {&wider.lower, -kInfinity}, {&wider.upper, kInfinity}};
+  for (const auto& [values, value] : fillings) {
+    if (values->size() > 0) *values = widen(*values, value);
+  }
+  if (root.size() > 0) wider.root = widen(root.transpose(), 0).transpose();
+  return wider;
 }
 
 Request Request::part(Index first, Index count) const {

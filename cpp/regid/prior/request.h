@@ -32,8 +32,8 @@ struct Request {
   Vector lower;    // empty: no bounds
   Vector upper;
 
-  // With this many more parameters, of which nothing is asked.
-  Request padded(Index count) const;
+  // With this many more parameters from `first` on, or if that is negative at the end, of which nothing is asked.
+  Request widened(Index first, Index count) const;
   // What is asked of some of the parameters, under a penalty that does not tie them to the others.
   Request part(Index first, Index count) const;
 };

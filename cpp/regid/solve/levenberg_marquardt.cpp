@@ -60,6 +60,7 @@ class Descent {
  private:
   Point end(Stop stop) {
     point_.stop = stop;
+    point_.damping = damping_;
     return point_;
   }
 

@@ -34,6 +34,10 @@ struct Limits {
   bool relative_steps = false;  // damp changes relative to each parameter, instead of their effect on the predictions
   bool exploring = false;       // one of several starts: no callbacks, and no switch to a root
   double to_beat = kInfinity;   // an exploring search ends when it plainly will not get below this
+  // For very flexible models, whose minimum lies at the end of a long, nearly flat valley: the penalty is retuned after
+  // this many steps, and the search ends when a round gains less than `least_gain` noise variances. Zero: not so.
+  Index steps_per_round = 0;
+  double least_gain = 0;
 };
 
 struct Point {
@@ -42,6 +46,7 @@ struct Point {
   double objective = kInfinity;
   Index iterations = 0;
   Stop stop = Stop::kConverged;
+  double damping = 0;  // that the search ended with
 };
 
 // Makes the parameters, repaired and bounded if need be, the problem's current point. Its objective is infinite if

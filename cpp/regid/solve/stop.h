@@ -7,6 +7,7 @@ namespace regid {
 enum class Stop {
   kSolved,          // a linear problem, in closed form
   kConverged,       // no step promises more than the tolerance
+  kInsignificant,   // further steps gain less than the noise could
   kAtBoundary,      // better points lie beyond the edge of the feasible region
   kCallback,        // the caller asked
   kIterationLimit,  // the steps ran out

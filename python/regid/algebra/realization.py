@@ -56,7 +56,9 @@ class Realization:
         return replace(self, a=left @ self.a @ right, b=left @ self.b, c=self.c @ right, k=k)
 
     def rescaled(self) -> Realization:
-        """With states of like sizes."""
+        """With states of like sizes. One whose entries are traced expressions stays as it is."""
+        if self.a.dtype == object:
+            return self
         scales = state_scales(self.a, self.b if self.ports or self.k is None else self.k, self.c)
         return self.transformed(np.diag(1 / scales), np.diag(scales))
 
@@ -87,7 +89,8 @@ class Realization:
         """The form and values by which the core samples and runs it."""
         whole = self.joined()
         n, ports, has_gain = whole.states, len(self.ports), whole.k is not None
-        system = np.zeros((n + self.outputs, n + ports + has_gain * self.outputs), dtype=whole.a.dtype, order="F")
+        kind = np.result_type(whole.a, whole.b, whole.c, whole.d, *[whole.k] * has_gain)
+        system = np.zeros((n + self.outputs, n + ports + has_gain * self.outputs), dtype=kind, order="F")
         system[:n, :n], system[:n, n : n + ports], system[n:, :n], system[n:, n : n + ports] = (
             whole.a,
             whole.b,
@@ -229,10 +232,10 @@ def observer_form(numerators: list[Array], denominator: Array, dt: float | None)
     """One output with a port per numerator. Coefficients descend, and the denominator is monic and no shorter."""
     n = len(denominator) - 1
     check_states(n)
-    padded = np.zeros((n + 1, len(numerators)))
+    padded = np.zeros((n + 1, len(numerators)), dtype=np.result_type(denominator, *numerators))
     for j, numerator in enumerate(numerators):
         padded[n + 1 - len(numerator) :, j] = numerator
-    a = np.eye(n, k=1)
+    a = np.eye(n, k=1, dtype=padded.dtype)
     a[:, :1] = -denominator[1:, None]
     return from_matrices(a, padded[1:] - np.outer(denominator[1:], padded[0]), np.eye(1, n), padded[:1], dt)
 

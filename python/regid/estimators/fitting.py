@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -29,6 +29,7 @@ from regid.penalties.penalty import Penalty
 Fitted = TypeVar("Fitted", bound=Model)
 
 NOTHING = np.zeros(0)
+STABLE = 1 - 1e-9  # the largest size of a sampled pole that counts as such
 NO_MATRIX = np.zeros((0, 0))
 BAD_START = "no start that meets the fixed values and bounds gives a stable predictor and finite errors"
 _GIVEN, _VARIANCES, _COVARIANCE = range(3)  # the core's kinds of weighting
@@ -46,6 +47,8 @@ class Findings:
     freedom: Array  # by output: the rows less all that was fitted
     estimates: Estimates = ()
     weight: Array | None = None
+    starts: Array | None = None  # (states, stretches), if the errors are those of a simulation from these
+    stop: int | None = None  # in place of the estimates' reasons
     notes: list[str] = field(default_factory=list)
     summary: dict[str, Any] = field(default_factory=dict)  # fields of the report that differ from the estimates'
 
@@ -72,6 +75,8 @@ class Fitting:
         weight = self.options.output_weight
         if not isinstance(weight, str) and np.shape(weight) != (self.outputs, self.outputs):
             raise DataError(f"output_weight has shape {np.shape(weight)} for {self.outputs} outputs")
+        if not isinstance(fixed or {}, Mapping):
+            raise DataError(f"fixed must be a dict from parameter names to values, not {fixed!r}")
         if self.record.has_gaps:
             outcome.refuse_empty_channels(data)
 
@@ -108,6 +113,13 @@ class Fitting:
         return self.record.frames(
             outcome.OFFSETS.index(offset), outcome.STARTS.index(self.options.initial_state), history, delay
         )
+
+    def plain_frame(self, *, offset_by_default: bool) -> _core.Frame:
+        """For a model whose signals are not centred, and whose start is fitted unless the user has asked for rest."""
+        start = self.frames(1, 1, offset_by_default=offset_by_default)[0]
+        offset = outcome.OFFSETS.index(offset_by_default if self.options.offset == "auto" else self.options.offset)
+        rest = self.options.initial_state == "rest"
+        return _core.Frame(offset, outcome.STARTS.index("rest" if rest else "estimate"), 0 * start.centres)
 
     def best_of(
         self, frames: list[_core.Frame], fit: Callable[[_core.Frame], tuple[Fitted, Findings]]
@@ -146,15 +158,23 @@ class Fitting:
         *,
         steps: int = 500,
         tolerance: float = 1e-8,
+        rounds: tuple[int, float] = (0, 0),
         shown: Callable[[Array], Array] | None = None,
     ) -> _core.Estimate:
-        """`shown` turns the search's coordinates into the model's parameters, for the callback."""
+        """`shown` turns the search's coordinates into the model's parameters, for the callback. `rounds` are the steps
+        between retunings of a very flexible model, and the gain in noise variances below which its search ends."""
         observe = self.observe
         watch = (
             observe if observe is None or shown is None else lambda objective, point: observe(objective, shown(point))
         )
         return search.estimate(
-            start, request, units, self.options.max_iterations or steps, self.options.tolerance or tolerance, watch
+            start,
+            request,
+            units,
+            steps and (self.options.max_iterations or steps),
+            self.options.tolerance or tolerance,
+            watch,
+            *rounds,
         )
 
     def findings(
@@ -205,9 +225,21 @@ class Fitting:
         model.__dict__["_noise"] = covariance * np.outer(stretch, stretch)
         model.__dict__["_levels"] = points[:, 0].copy() if at_rest else points.mean(axis=1)
         model.__dict__.pop("_systems", None)
-        simulation_fit, states = self._simulated(model, points, at_rest)
+        if (
+            found.starts is not None
+            and found.starts.shape[1] == len(self.data._parts)
+            and self.options.loss == "squared"
+        ):
+            simulation_fit, states = (
+                self._fit(np.diag(covariance)),
+                found.starts.T[0 if len(self.data._parts) == 1 else ...],
+            )
+        else:
+            simulation_fit, states = self.simulated(model, points, at_rest)
 
-        notes = [] if at_rest else outcome.input_notes(self.record.weak_inputs(frame, needed), model._inputs)
+        notes = (
+            [] if at_rest or not needed else outcome.input_notes(self.record.weak_inputs(frame, needed), model._inputs)
+        )
         if isinstance(model, LinearModel) and (note := instability(model)):
             notes.append(note)
         options = outcome.chosen_options(
@@ -217,7 +249,8 @@ class Fitting:
         )
         report = Report.__new__(Report)
         report.__dict__.update(
-            outcome.summarise(found.estimates, lambda: model.parameter_names, notes + found.notes) | found.summary,
+            outcome.summarise(found.estimates, lambda: model.parameter_names, notes + found.notes, found.stop)
+            | found.summary,
             noise_variance=per_channel(variances),
             error_covariance=covariance,
             samples_used=int(np.diag(found.counts).min()),
@@ -225,7 +258,7 @@ class Fitting:
             options=options if found.weight is None else _with_weight(options, found.weight),
             prediction_fit=self._fit(np.diag(covariance)),
             simulation_fit=simulation_fit,
-            initial_state=states[0] if len(states) == 1 else np.array(states),
+            initial_state=states,
         )
         if points.shape[1] > 1:
             report.__dict__["operating_points"] = tuple(split_levels(levels, self.outputs) for levels in points.T)
@@ -234,7 +267,8 @@ class Fitting:
             warn(report.warnings)
         return model
 
-    def _simulated(self, model: Model, points: Array, at_rest: bool) -> tuple[Any, list[Array]]:
+    def simulated(self, model: Model, points: Array, at_rest: bool) -> tuple[Any, Array]:
+        """The simulation fit, and the start of each experiment."""
         squares, counts, states = np.zeros(self.outputs), np.zeros(self.outputs), []
         for e, part in enumerate(self.data._parts):
             system: Any = (
@@ -246,7 +280,7 @@ class Fitting:
             squares += np.diag(products)
             counts += np.diag(rows)
             states.append(state)
-        return self._fit(squares / counts.clip(1)), states
+        return self._fit(squares / counts.clip(1)), states[0] if len(states) == 1 else np.array(states)
 
     def _fit(self, mean_squares: Array) -> Any:
         pairs = zip(mean_squares.tolist(), self.record.variances.tolist(), strict=True)

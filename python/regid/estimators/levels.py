@@ -11,6 +11,7 @@ from regid._types import Array
 from regid.algebra.realization import Realization
 from regid.estimators import outcome
 from regid.estimators.fitting import Fitting
+from regid.models.linear import LinearModel
 
 _SLOW = 5  # a mode that takes a fifth of the record to settle acts as an integrator
 
@@ -37,6 +38,25 @@ def free_levels(fitting: Fitting, frame: _core.Frame, system: Realization, outpu
         direction = gains[:, [sizes.argmax()]] / sizes.max()
         gains = gains - direction @ (direction.conj().T @ gains)
     return [*chosen, *outputs]
+
+
+def common_equilibria(fitting: Fitting, frame: _core.Frame, model: LinearModel, by_output: list[Array]) -> Array:
+    """One set of operating points, from one for each output that was fitted alone."""
+    outputs, centres = fitting.outputs, frame.centres[:, : by_output[0].shape[1]]
+    points = np.vstack([[own[i] for i, own in enumerate(by_output)], centres[outputs:]])
+    moved = [i for i, own in enumerate(by_output) if (own[outputs:] != centres[outputs:]).any()]
+    if not moved:
+        return points
+    # So close to zero frequency, an integrator's gain is huge but keeps its direction among the inputs.
+    system, units = model._realization, fitting.units[outputs:]
+    gains = system.by_input(system.at([1e-6 / (fitting.longest * (fitting.data._dt or 1.0))]))[0].real
+    rows = gains[moved] / np.linalg.norm(gains[moved] * units, axis=1, keepdims=True).clip(1e-300)
+    wanted = [row @ (by_output[i] - centres)[outputs:] for row, i in zip(rows, moved, strict=True)]
+    points[outputs:] += units[:, None] * np.linalg.lstsq(rows * units, wanted, rcond=1e-6)[0]
+    for i, own in enumerate(by_output):
+        shift = gains[i] @ (points - own)[outputs:]
+        points[i] += np.where(np.abs(shift) < 1e3 * fitting.units[i], shift, 0)
+    return at_input_centres(fitting, frame, system, points)
 
 
 def at_input_centres(fitting: Fitting, frame: _core.Frame, system: Realization, points: Array) -> Array:

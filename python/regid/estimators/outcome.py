@@ -24,18 +24,20 @@ from regid.options import Options, Step
 from regid.penalties.l1 import L1, L1L2
 from regid.penalties.l2 import L2, Prior
 
-# By the core's code: whether it is convergence, the reason, and whether it calls for a warning.
+# By the core's code, and then one more: whether it is convergence, the reason, and whether it calls for a warning.
 _STOPS = (
     (True, "solved directly", False),
     (True, "converged: no step promises more than the tolerance", False),
+    (True, "converged: further steps gain less than the noise could", False),
     (False, "stopped at the edge of the feasible region, such as the stability limit", False),
     (False, "stopped by the callback", False),
     (False, "stopped at the iteration limit; raise max_iterations, lower the orders or add a penalty", True),
     (False, "stopped where a parameter has no effect; start it nearer to its value, or fix it", True),
     (False, "stalled: no step lowers the objective, although its slope is not zero", True),
+    (False, "stopped before the model turns wild between the samples", False),
 )
 
-ITERATION_LIMIT = 4
+CALLBACK, ITERATION_LIMIT, TAME = 4, 5, 8
 DEFAULT_OPTIONS = Options()
 ROWS = "usable samples, after missing values and the unknown start and offset"
 
@@ -90,12 +92,14 @@ def failure_error(failure: _core.Failure, rows: str, bad_start: str) -> Exceptio
     return EstimationError("the arithmetic overflowed; rescale the signals or the penalty")
 
 
-def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: list[str]) -> dict[str, Any]:
+def summarise(
+    estimates: Estimates, names: Callable[[], Sequence[str]], notes: list[str], held: int | None = None
+) -> dict[str, Any]:
     """The report's fields that come from the solver. Adds its warnings to the notes."""
     objective = effective = evidence = gap = 0.0
     iterations = stop = 0
     undetermined: list[int] = []
-    for first, estimate in estimates:
+    for index, (first, estimate) in enumerate(estimates):
         own_objective, own_effective, own_evidence, own_iterations, own_stop, any_undetermined, own_gap = (
             estimate.summary
         )
@@ -107,10 +111,12 @@ def summarise(estimates: Estimates, names: Callable[[], Sequence[str]], notes: l
         if own_stop > stop:
             stop = own_stop
         if any_undetermined:
-            undetermined += [first + i for i in estimate.undetermined]
-    converged, reason, is_trouble = _STOPS[stop]
-    if undetermined and (named := [names()[i] for i in sorted(set(undetermined)) if i < len(names())]):
-        involved = listing(named, 12)
+            # A search may have coordinates of its own after its parameters.
+            end = min([later for later, _ in estimates[index:] if later > first], default=len(names()))
+            undetermined += [first + i for i in estimate.undetermined if first + i < end]
+    converged, reason, is_trouble = _STOPS[stop if held is None else held]
+    if undetermined:
+        involved = listing([names()[i] for i in sorted(set(undetermined))], 12)
         notes.append(
             f"the data cannot determine {involved}: other values fit as well, so their standard errors are infinite"
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,7 +38,9 @@ def fit_structure(
     initial: Array | None = None,
     *,
     quiet: bool = False,
+    names: Sequence[str] | None = None,
 ) -> Polynomial:
+    """`names` are the user's for the parameters, if those are not the structure's."""
     options = outcome.checked_options(options)
     if structure.size == 0 and not structure.integrate_noise:
         raise DataError("all orders are 0, so the model has no parameters")
@@ -46,7 +49,7 @@ def fit_structure(
     if penalty is None and fixed is None and bounds is None:
         request = _NO_REQUEST
     else:
-        request = build_request(structure.parameter_names, penalty, fixed, bounds, initial, structure)
+        request = build_request(names or structure.parameter_names, penalty, fixed, bounds, initial, structure)
         fixed, bounds = fixed and dict(fixed), bounds and dict(bounds)
     try:
         if options is outcome.DEFAULT_OPTIONS and penalty is None and initial is None:
@@ -80,8 +83,8 @@ def fit_structure(
     if isinstance(penalty, Kernel):
         penalty = tuned_kernel(structure, estimates, fit.pasts)
     elif penalty is not None:
-        penalty = tuned_penalty(penalty, structure.parameter_names, estimates, initial)
-    model.__dict__["_report"] = report = _report(model, fit, estimates, penalty, options, weight)
+        penalty = tuned_penalty(penalty, names or structure.parameter_names, estimates, initial)
+    model.__dict__["_report"] = report = _report(model, fit, estimates, penalty, options, weight, names)
     if report.warnings and not quiet:
         warn(report.warnings)
     return model
@@ -157,6 +160,7 @@ def _report(
     penalty: Penalty | None,
     options: Options,
     weight: Array | None,
+    names: Sequence[str] | None,
 ) -> Report:
     prediction_fit, simulation_fit, noise_variance, rows, offset, start, is_stable, has_weak_inputs = fit.scores
     notes = outcome.input_notes(fit.weak_inputs, model._inputs) if has_weak_inputs else []
@@ -169,7 +173,7 @@ def _report(
     states = fit.states
     report = Report.__new__(Report)  # several times quicker than a frozen dataclass's own constructor
     report.__dict__.update(
-        outcome.summarise(estimates, lambda: model.parameter_names, notes),
+        outcome.summarise(estimates, lambda: names or model.parameter_names, notes),
         noise_variance=noise_variance,
         error_covariance=fit.error_covariance,
         samples_used=rows,

@@ -7,13 +7,19 @@ from typing import Any, TypeVar
 from regid.data.data import Data
 from regid.errors import DataError
 from regid.estimators.fitting import Fitting
+from regid.estimators.greybox import refine_greybox, refine_nonlinear_greybox
 from regid.estimators.polynomial_fit import fit_structure
+from regid.estimators.process import refine_process
 from regid.estimators.request import Bounds, Fixed
 from regid.estimators.state_space import refine_state_space
+from regid.estimators.transfer_function import refine_transfer_function
+from regid.models.greybox import GreyBox, NonlinearGreyBox
 from regid.models.matching import matched
 from regid.models.model import Model
 from regid.models.polynomial import Polynomial
+from regid.models.process import Process
 from regid.models.state_space import StateSpace
+from regid.models.transfer_function import TransferFunction
 from regid.options import Options
 from regid.penalties.penalty import Penalty
 
@@ -40,7 +46,14 @@ def _refine_polynomial(fitting: Fitting, model: Polynomial) -> Polynomial:
     )
 
 
-_BY_KIND: dict[type, Any] = {Polynomial: _refine_polynomial, StateSpace: refine_state_space}
+_BY_KIND: dict[type, Any] = {
+    Polynomial: _refine_polynomial,
+    StateSpace: refine_state_space,
+    TransferFunction: refine_transfer_function,
+    Process: refine_process,
+    GreyBox: refine_greybox,
+    NonlinearGreyBox: refine_nonlinear_greybox,
+}
 
 
 def refine(

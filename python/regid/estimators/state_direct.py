@@ -135,7 +135,7 @@ def _findings(fitting: Fitting, frame: _core.Frame, system: Realization, covaria
             fitting.data._parts[0], 1, True
         )
     else:
-        model = _core.LinearModel(form, outputs, fitting.outputs, fitting.inputs, levels, False, False)
+        model = _core.LinearModel(form, outputs, fitting.outputs, fitting.inputs, levels, False, np.inf)
         model.origin, model.covariance = values, covariance
         search = fitting.search(_core.LinearDynamics(model), frame)
         search.explore(np.zeros(0), _core.Request(), 0, 0.0, np.inf)

@@ -14,7 +14,7 @@ from regid.algebra import continuous
 from regid.algebra.discrete import sampled
 from regid.algebra.realization import Realization
 from regid.estimators import outcome
-from regid.estimators.fitting import Findings, Fitting, directions_of
+from regid.estimators.fitting import STABLE, Findings, Fitting, directions_of
 from regid.estimators.levels import at_input_centres, free_levels
 from regid.estimators.request import build_request
 from regid.estimators.state_coordinates import Coordinates, nearest_basis
@@ -96,7 +96,7 @@ class StateSearch:
             self.feasible(Candidate(system, np.diag(self._fitting.units[: system.outputs] ** 2)), request), request
         )
         try:
-            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None)
+            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, 0, 0)
         except _core.Failure:
             return np.full((coordinates.count, 1), UNBOUNDED)
         return directions_of(search, estimate, coordinates.matrix)
@@ -157,7 +157,13 @@ class StateSearch:
         levels = free_levels(fitting, self._frame, system, outputs)
         form, values = system.core(self._dt, fitting.data._hold)
         model = _core.LinearModel(
-            form, outputs, fitting.outputs, fitting.inputs, levels, simulating, fitting.options.stable
+            form,
+            outputs,
+            fitting.outputs,
+            fitting.inputs,
+            levels,
+            simulating,
+            STABLE if fitting.options.stable else math.inf,
         )
         model.origin = np.concatenate([np.zeros(len(values) - fitting.inputs), system.delays])
         model.basis, model.sizes = coordinates.basis(len(values)), coordinates.sizes
@@ -184,7 +190,7 @@ class StateSearch:
             loose.fixed = np.where((entries > request.lower) & (entries < request.upper), request.fixed, entries)
             loose.lower = loose.upper = np.zeros(0)
             coordinates, search, levels = self._open(system, loose, simulating)
-            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None)
+            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, 0, 0)
         found = fitting.findings(search, self._frame, levels, estimate)
         found.points = at_input_centres(fitting, self._frame, system, found.points)
         found.summary["iterations"] = iterations
@@ -196,12 +202,14 @@ class StateSearch:
         return Solution(system, found, directions)
 
 
-def wild_note(system: Realization, fitting: Fitting) -> list[str]:
-    """A warning for a continuous model that the samples do not pin down between them."""
-    plant = system.plant()
+def wildness_of(system: Realization, fitting: Fitting) -> float:
+    """Above one for a continuous model that its own samples do not pin down between them."""
     if system.dt is not None or not system.ports:
-        return []
-    plant = replace(plant, delays=0 * plant.delays).by_inputs()
-    if continuous.wildness(plant, sampled(plant, fitting.data._dt or 1.0, fitting.data._hold)) <= 2:
-        return []
-    return ["the model is wild between the samples, where the data say nothing; lower its order or add a penalty"]
+        return 0.0
+    plant = replace(system.plant(), delays=0 * system.delays).by_inputs()
+    return continuous.wildness(plant, sampled(plant, fitting.data._dt or 1.0, fitting.data._hold))
+
+
+def wild_note(system: Realization, fitting: Fitting) -> list[str]:
+    note = "the model is wild between the samples, where the data say nothing; lower its order or add a penalty"
+    return [note] * (wildness_of(system, fitting) > 2)

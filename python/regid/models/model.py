@@ -152,6 +152,10 @@ class Model(Parametric):
     def _used_inputs(self) -> Any:
         return np.arange(len(self._inputs))
 
+    def _divergence(self, outputs: Array) -> int | None:
+        """The first row of a run that is out of all proportion, for a model whose poles cannot foretell that."""
+        return None
+
     def _checked(self, outputs: Array) -> Array:
         """The outputs of a run, if they are of use."""
         return outputs

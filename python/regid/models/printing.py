@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,6 +69,15 @@ def errors_of(model: Model) -> Array:
 
 def with_error(value: float, error: float) -> str:
     return f"{value:.4g}" + (f" (±{error:.2g})" if error else "")
+
+
+def value_lines(names: Sequence[str], values: Array, errors: Array) -> list[str]:
+    width = max(map(len, names))
+    rows = zip(names, values, errors, strict=True)
+    return [
+        f"  {name:<{width}} = {value:#.4g}" + (f" (±{error:.2g})" if error else " (fixed)")
+        for name, value, error in rows
+    ]
 
 
 def sum_line(name: str, first: str, terms: list[tuple[float, float, str]], most: int = _MOST_COEFFICIENTS) -> str:

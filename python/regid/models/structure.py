@@ -38,12 +38,12 @@ class Structure:
     def __init__(self, outputs: int, inputs: int, orders: tuple[Order, ...], integrate_noise: bool) -> None:
         na, nb, nk, nc, nd, nf = orders
         self.outputs, self.inputs, self.integrate_noise = outputs, inputs, integrate_noise
-        self.na = _order_matrix(na, "na", outputs, outputs)
-        self.nb = _order_matrix(nb, "nb", outputs, inputs)
-        self.nk = _order_matrix(nk, "nk", outputs, inputs)
-        self.nc = _order_matrix(nc, "nc", outputs, 1)
-        self.nd = _order_matrix(nd, "nd", outputs, 1)
-        self.nf = _order_matrix(nf, "nf", outputs, inputs) * (self.nb > 0)
+        self.na = order_matrix(na, "na", outputs, outputs)
+        self.nb = order_matrix(nb, "nb", outputs, inputs)
+        self.nk = order_matrix(nk, "nk", outputs, inputs)
+        self.nc = order_matrix(nc, "nc", outputs, 1)
+        self.nd = order_matrix(nd, "nd", outputs, 1)
+        self.nf = order_matrix(nf, "nf", outputs, inputs) * (self.nb > 0)
         if inputs == 0 and (np.any(nb) or np.any(nf)):
             raise DataError("the record has no inputs, so nb and nf must be 0")
         per_output = np.hstack([self.na, self.nb, self.nc, self.nd, self.nf]).sum(axis=1)
@@ -109,7 +109,7 @@ def structure_for(outputs: int, inputs: int, orders: tuple[Order, ...], integrat
     return Structure(outputs, inputs, orders, integrate_noise)
 
 
-def _order_matrix(order: Order, name: str, rows: int, columns: int) -> IndexArray:
+def order_matrix(order: Order, name: str, rows: int, columns: int) -> IndexArray:
     try:
         values = np.asarray(order)
     except ValueError:

@@ -148,6 +148,7 @@ class TransferFunction(Rational):
     """
 
     _degrees: tuple[Degrees, ...]
+    _fits_delays = False
     _delays: Array  # (outputs, inputs): those that are not parameters
 
     def __init__(
@@ -259,7 +260,7 @@ def realize_rows(rows: list[Row], dt: float | None, noise_dt: float) -> Realizat
     for i, row in enumerate(rows):
         groups: dict[bytes, list[int]] = {}
         for j, denominator in enumerate(row.denominators):
-            groups.setdefault(denominator.tobytes(), []).append(j)
+            groups.setdefault(denominator.tobytes() if len(denominator) > 1 else b"", []).append(j)
         parts += [
             (i, js, observer_form([row.numerators[j] for j in js], row.denominators[js[0]], dt).rescaled())
             for js in groups.values()

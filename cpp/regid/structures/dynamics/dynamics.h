@@ -52,6 +52,8 @@ class Dynamics {
   virtual bool sharpen() { return false; }
   // The relative error of the slopes.
   virtual double slope_error() const { return 1e-12; }
+  // The relative error of the predictions that does not change smoothly with the parameters.
+  virtual double error() const { return kEpsilon; }
 
   virtual Vector default_start(const Stretch& /*stretch*/) const { return Vector::Zero(start_size); }
   // The stretch must outlive the run.

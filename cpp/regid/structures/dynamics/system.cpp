@@ -5,6 +5,11 @@
 #include "regid/structures/start_selection.h"
 
 namespace regid {
+namespace {
+
+constexpr Index kFirstRows = 25;
+
+}  // namespace
 
 Trajectory::Trajectory(const System& system, Index horizon, bool fit_level, Monitor& monitor)
     : system_(system),
@@ -53,6 +58,20 @@ Trajectory::Start Trajectory::fit_start(const Stretch& stretch, bool fit_state) 
   Matrix whitening = Matrix::Zero(system_.outputs, system_.outputs);
   for (Index i = 0; i < system_.outputs; ++i) whitening(i, i) = 1 / record.unit(i);
 
+  // A poor start can send a nonlinear simulation anywhere. Its first rows show the way better.
+  for (Index rows = kFirstRows; !dynamics_->is_linear && 2 * rows < stretch.rows.size(); rows *= 8) {
+    Stretch early = stretch;
+    early.rows.end = early.rows.begin + rows;
+    start = improve(early, std::move(start), directions, whitening);
+  }
+  return improve(stretch, std::move(start), directions, whitening);
+}
+
+// By Gauss-Newton steps.
+Trajectory::Start Trajectory::improve(const Stretch& stretch, Start start, const Matrix& directions,
+                                      const Matrix& whitening) {
+  const Index states = dynamics_->start_size;
+  const Index levels = dynamics_->level_size;
   double rows = 0;
   Matrix gram = start_gram(stretch, start, whitening, rows);
   for (int steps = 0, halvings = 0; steps < 30 && rows > 0 && gram.allFinite(); ++steps) {
@@ -86,7 +105,8 @@ void Trajectory::write(const Stretch& stretch, const Start& start, MatrixView ou
     if (chunks % 16 == 0) monitor_.poll();
   }
   if (horizon_ == 1 || horizon_ == kSimulation) return;
-  system_.look_ahead(stretch, horizon_, out.middleRows(stretch.rows.begin, stretch.rows.size()));
+  plain_.restart(stretch, start.state, start.levels, Slopes::kNone);
+  system_.look_ahead(*dynamics_, stretch, horizon_, out.middleRows(stretch.rows.begin, stretch.rows.size()));
 }
 
 void Trajectory::predict(const Experiment& experiment, bool has_outputs, const Vector& state, MatrixView out) {

@@ -22,9 +22,13 @@ class System {
   // With its parameters set. With `levels`, it has one for each output.
   virtual std::unique_ptr<Dynamics> dynamics(bool simulating, bool levels) const = 0;
   // A basis of the start, with the directions that a record most likely needs first.
-  virtual Matrix start_directions(const Dynamics& dynamics) const = 0;
-  // Turns a stretch's one-step predictions, as (rows, outputs), into those of a longer horizon.
-  virtual void look_ahead(const Stretch& stretch, Index horizon, MatrixView predictions) const = 0;
+  virtual Matrix start_directions(const Dynamics& dynamics) const {
+    return Matrix::Identity(dynamics.start_size, dynamics.start_size);
+  }
+  // Turns a stretch's one-step predictions, as (rows, outputs), into those of a longer horizon. The dynamics have just
+  // been restarted on it. Without a noise model, there is nothing to do.
+  virtual void look_ahead(Dynamics& /*dynamics*/, const Stretch& /*stretch*/, Index /*horizon*/,
+                          MatrixView /*predictions*/) const {}
 };
 
 // Runs a system over experiments at one horizon.
@@ -50,6 +54,7 @@ class Trajectory {
 
   void prepare(Stretch& stretch) const;
   Start fit_start(const Stretch& stretch, bool fit_state);
+  Start improve(const Stretch& stretch, Start start, const Matrix& directions, const Matrix& whitening);
   Matrix start_gram(const Stretch& stretch, const Start& start, const Matrix& whitening, double& rows);
   void write(const Stretch& stretch, const Start& start, MatrixView out);
 

@@ -32,6 +32,7 @@ TrajectoryProblem::TrajectoryProblem(Dynamics& dynamics, std::vector<Stretch> st
   if (stretches_.empty()) throw TooFewRows{0, 1};
   current_.starts.resize(dynamics.start_size, length(stretches_));
   current_.levels.setZero(dynamics.level_size, stretches_.back().level + 1);
+  for (Index s = 0; s < length(stretches_); ++s) current_.starts.col(s) = dynamics.default_start(stretches_[s]);
   for (Stretch& stretch : stretches_) mark_gaps(stretch, dynamics.outputs);
   if (weighting_.kind == Weighting::Kind::kGiven) return;
   // Until there are errors to go by, the outputs count by their own sizes.
@@ -147,6 +148,7 @@ void TrajectoryProblem::settle(Evaluation& evaluation) {
 
 void TrajectoryProblem::forget() {
   current_.loss = kInfinity;
+  settling_pays_ = true;
   linearized_.reset();
 }
 
@@ -159,11 +161,19 @@ double TrajectoryProblem::evaluate(const Vector& parameters) {
     follow(*linearized_, stretches_, step, trust_, trial_);
     trust_ /= 2;
     measure(trial_);
+    // Where the starts and levels depend on the parameters in a curved way, following them is not enough.
+    const double promised = linearized_->equations.loss(step);
+    const double followed = trial_.loss;
+    if (settling_pays_ && std::isfinite(followed) &&
+        followed - promised > 0.25 * (current_.loss - promised) + 1e-9 * promised) {
+      settle(trial_);
+      settling_pays_ = followed > current_.loss * 2 || followed - trial_.loss > 0.1 * (followed - promised);
+    }
     return trial_.loss;
   }
-  if (dynamics_.is_linear || current_.parameters.size() == 0) {
+  if (dynamics_.is_linear) {
     trial_.levels.setZero();
-    for (Index s = 0; s < length(stretches_); ++s) trial_.starts.col(s) = dynamics_.default_start(stretches_[s]);
+    trial_.starts.setZero();
   }
   measure(trial_);
   settle(trial_);
@@ -211,7 +221,7 @@ double TrajectoryProblem::resolution() const {
       energy += power * real(stretch.rows.size()) * (whitening_.size() > 0 ? whitening_.col(i).squaredNorm() : 1);
     }
   }
-  return square(kEpsilon) * energy;
+  return square(dynamics_.error()) * energy;
 }
 
 bool TrajectoryProblem::sharpen() {

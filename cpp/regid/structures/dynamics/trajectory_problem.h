@@ -24,8 +24,10 @@ class TrajectoryProblem : public Problem {
 
   // Which parameters are differentiated, and their bounds.
   void set_unknowns(Objective unknowns);
-  // After a change to the dynamics that the parameters do not show.
-  void discard_slopes() { linearized_.reset(); }
+  // Where the starts of nonlinear dynamics are sought from, if these have their shape.
+  void guess_starts(const Matrix& starts) {
+    if (starts.rows() == current_.starts.rows() && starts.cols() == current_.starts.cols()) current_.starts = starts;
+  }
 
   double evaluate(const Vector& parameters) override;
   void accept() override;
@@ -83,6 +85,7 @@ class TrajectoryProblem : public Problem {
   Evaluation trial_;
   std::optional<Linearization> linearized_;  // at the current point
   double trust_ = 1;                         // in the part of the starts' and levels' step that is their own
+  bool settling_pays_ = true;
   bool is_weighted_ = false;
 };
 

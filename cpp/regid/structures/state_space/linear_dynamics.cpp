@@ -26,14 +26,11 @@ LinearDynamics::LinearDynamics(LinearModel model) : model_(std::move(model)) {
 }
 
 void LinearDynamics::evaluate(const Vector& parameters, Vector& values) const {
-  if (model_.function) {
-    model_.function(parameters, values);
-    return;
-  }
-  values = model_.origin;
-  for (Index k = 0; k < parameters.size(); ++k) {
+  values = model_.origin.size() > 0 ? model_.origin : parameters;
+  for (Index k = 0; k < model_.basis.cols(); ++k) {
     if (parameters[k] != 0) values += parameters[k] * model_.basis.col(k);
   }
+  if (model_.function) model_.function(Vector(values), values);
 }
 
 double LinearDynamics::predictor_radius(const Matrix& sampled) const {
@@ -82,8 +79,10 @@ bool LinearDynamics::set_parameters(const Vector& parameters) {
   filter_.set_model(sampled_, constant, taps_, form.outputs, feeds_back());
   is_feasible_ = is_feasible_ && sampled_.allFinite();
   if (parameters.size() == 0) return is_feasible_;
-  is_feasible_ = is_feasible_ && (!feeds_back() || predictor_radius(sampled_) <= kOnTheCircle) &&
-                 (!model_.stable || spectral_radius(sampled_.topLeftCorner(form.states, form.states)) < 1 - 1e-9);
+  is_feasible_ = is_feasible_ && (!feeds_back() || predictor_radius(sampled_) <= kOnTheCircle);
+  if (!is_feasible_ || (model_.least_radius == 0 && model_.largest_radius == kInfinity)) return is_feasible_;
+  const double radius = spectral_radius(sampled_.topLeftCorner(form.states, form.states));
+  is_feasible_ = model_.least_radius <= radius && radius < model_.largest_radius;
   return is_feasible_;
 }
 
@@ -137,12 +136,6 @@ void LinearDynamics::differentiate(const Objective& objective) {
     change.resize(sampled_.rows(), sampled_.cols());
     filter_.set_direction(start_size + level_size + k, change);
   }
-}
-
-Vector LinearDynamics::default_start(const Stretch& /*stretch*/) const {
-  Vector start = Vector::Zero(start_size);
-  start.head(model_.start.size()) = model_.start;
-  return start;
 }
 
 void LinearDynamics::restart(const Stretch& stretch, const Vector& start, const Vector& levels, Slopes slopes) {

@@ -9,7 +9,7 @@ namespace regid {
 
 struct LinearModel {
   LinearForm form;
-  // The values of the form are origin + basis * parameters, unless there is a function.
+  // The values of the form are function(origin + basis * parameters). Either step may be left out.
   Vector origin;
   Matrix basis;
   VectorFunction function;
@@ -21,11 +21,11 @@ struct LinearModel {
   Indices levels;          // the channels whose operating point is fitted
   Indices varying_delays;  // by port: whether its dead time is fitted; empty: none is
   Vector drift;            // the mean of the innovations, or empty
-  Vector start;            // the state at rest, or empty for zero
   bool simulating = false;
-  bool stable = false;     // whether an unstable plant is infeasible
-  bool fits_past = false;  // whether the start includes the inputs that dead times still hold back
-  Matrix covariance;       // of the innovations, for a Kalman filter that stabilises; empty: the identity
+  double least_radius = 0;
+  double largest_radius = kInfinity;  // of the sampled poles, beyond which parameters are infeasible
+  bool fits_past = false;             // whether the start includes the inputs that dead times still hold back
+  Matrix covariance;                  // of the innovations, for a Kalman filter that stabilises; empty: the identity
 };
 
 class LinearDynamics final : public Dynamics {
@@ -40,7 +40,6 @@ class LinearDynamics final : public Dynamics {
   bool sharpen() override { return !is_affine() && !std::exchange(central_, true); }
   double slope_error() const override { return is_affine() ? 1e-12 : central_ ? 1e-8 : 1e-6; }
 
-  Vector default_start(const Stretch& stretch) const override;
   void restart(const Stretch& stretch, const Vector& start, const Vector& levels, Slopes slopes) override;
   void run(Span rows, Matrix& predictions, Matrix& slopes) override { filter_.run(rows, predictions, slopes); }
 
@@ -49,7 +48,6 @@ class LinearDynamics final : public Dynamics {
 
   // At the parameters that were set last.
   const Matrix& sampled() const { return sampled_; }
-  const std::vector<Tap>& taps() const { return taps_; }
 
  private:
   bool is_affine() const { return !model_.function && !model_.form.is_continuous && !model_.form.stabilises; }

@@ -44,10 +44,6 @@ std::unique_ptr<Dynamics> StateSystem::dynamics(bool simulating, bool levels) co
   return dynamics;
 }
 
-Matrix StateSystem::sampled(bool stabilised) const {
-  return static_cast<const LinearDynamics&>(*dynamics(!stabilised, false)).sampled();
-}
-
 // The states that the latest drives reach come first, by Arnoldi's process. Then come the other states, and the past
 // inputs from the oldest on, since those act first.
 Matrix StateSystem::start_directions(const Dynamics& dynamics) const {
@@ -73,11 +69,11 @@ Matrix StateSystem::start_directions(const Dynamics& dynamics) const {
 }
 
 // A k-step prediction lacks what the last k - 1 errors have added to the state.
-void StateSystem::look_ahead(const Stretch& stretch, Index horizon, MatrixView predictions) const {
+void StateSystem::look_ahead(Dynamics& dynamics, const Stretch& stretch, Index horizon, MatrixView predictions) const {
   const Index n = model_.form.states;
   const Index rows = predictions.rows();
   const Index taps = std::min(horizon, rows);
-  const Matrix system = sampled(true);
+  const Matrix& system = static_cast<const LinearDynamics&>(dynamics).sampled();
   const Matrix gain = system.topRightCorner(n, outputs);
   const bool varies = stretch.gains.size() > 0;
   Matrix pushes = Matrix::Zero(taps + rows, varies ? n : outputs);
@@ -107,7 +103,7 @@ void StateSystem::look_ahead(const Stretch& stretch, Index horizon, MatrixView p
 }
 
 Matrix StateSystem::noise_response(Index output, Index samples) const {
-  const Matrix system = sampled(true);
+  const Matrix system = static_cast<const LinearDynamics&>(*dynamics(false, false)).sampled();
   Matrix response(samples, outputs);
   response.row(0) = Vector::Unit(outputs, output);
   response.bottomRows(samples - 1) = free_response(

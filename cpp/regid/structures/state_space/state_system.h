@@ -13,15 +13,12 @@ class StateSystem final : public System {
 
   std::unique_ptr<Dynamics> dynamics(bool simulating, bool levels) const override;
   Matrix start_directions(const Dynamics& dynamics) const override;
-  void look_ahead(const Stretch& stretch, Index horizon, MatrixView predictions) const override;
+  void look_ahead(Dynamics& dynamics, const Stretch& stretch, Index horizon, MatrixView predictions) const override;
 
   // The response of all outputs to a pulse in the noise of one, as (samples, outputs).
   Matrix noise_response(Index output, Index samples) const;
 
  private:
-  // [A B K; C D 0] of the samples, with the K of a stable predictor or the model's own.
-  Matrix sampled(bool stabilised) const;
-
   LinearModel model_;
 };
 
