@@ -11,12 +11,12 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
 
 def main() -> None:
     import regid
-    from benchmarks import accuracy, iterative, linear, physical, regression, state_space
+    from benchmarks import accuracy, iterative, linear, nonlinear, physical, regression, state_space
     from benchmarks.harness import print_table
 
     suites = {
-        "speed": linear.JOBS + iterative.JOBS + regression.JOBS + state_space.JOBS + physical.JOBS,
-        "accuracy": accuracy.JOBS + state_space.STUDIES + physical.STUDIES,
+        "speed": linear.JOBS + iterative.JOBS + regression.JOBS + state_space.JOBS + physical.JOBS + nonlinear.JOBS,
+        "accuracy": accuracy.JOBS + state_space.STUDIES + physical.STUDIES + nonlinear.STUDIES,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     names = [job.__name__ for jobs in suites.values() for job in jobs]

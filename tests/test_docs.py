@@ -67,3 +67,11 @@ def test_grey_boxes_of_real_plants(reference_data):
     assert (
         runpy.run_path(str(ROOT / "examples/emps.py"))["main"](folder / "emps_train.mat", folder / "emps_test.mat") > 92
     )
+
+
+@pytest.mark.filterwarnings("ignore::regid.EstimationWarning")
+def test_network_example(pyplot, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["network_penalty.py", str(tmp_path / "fits.png")])
+    runpy.run_path(str(ROOT / "examples/network_penalty.py"))
+    *others, default = map(float, re.findall(r"fit (\S+)", capsys.readouterr().out))
+    assert default > max(93, *others)

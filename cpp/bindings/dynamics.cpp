@@ -29,6 +29,12 @@ void bind_frames(py::module_& module) {
                                  variances[c] = output_variance(record, c, 0);
                                return variances;
                              })
+      .def_property_readonly("means",
+                             [](const Record& record) {
+                               Vector means(record.channels());
+                               for (Index c = 0; c < means.size(); ++c) means[c] = record.mean(c);
+                               return means;
+                             })
       .def_property_readonly("has_gaps", &Record::has_gaps)
       .def("frames",
            [](const Record& record, int offset, int start, Index history, Index delay) {
@@ -63,11 +69,14 @@ void bind_search(py::module_& module) {
            })
       .def("estimate",
            [](Search& search, const Vector& start, const Request& request, const Vector& units, Index steps,
-              double tolerance, const py::object& callback, Index steps_per_round, double least_gain) {
+              double tolerance, const py::object& callback, Index steps_per_round, double least_gain, double caution,
+              double first_strength) {
              Call call(callback);
              Limits limits{steps, tolerance};
              limits.steps_per_round = steps_per_round;
              limits.least_gain = least_gain;
+             limits.caution = caution;
+             limits.first_strength = first_strength;
              return search.estimate(start, request, units, limits, call);
            })
       .def(
@@ -75,6 +84,11 @@ void bind_search(py::module_& module) {
       .def(
           "information", [](Search& search) { return search.problem().linearize(Precision::kGram).gram; },
           py::call_guard<Call>())
+      .def("solve",
+           [](Search& search, const Vector& start, const Request& request, const Vector& units) {
+             Call call;
+             return search.solve(start, request, units, call);
+           })
       .def("guess_starts", [](Search& search, const Matrix& starts) { search.problem().guess_starts(starts); })
       .def_property_readonly("starts", [](Search& search) { return search.problem().starts(); })
       .def_property_readonly("levels", [](Search& search) { return search.problem().levels(); })

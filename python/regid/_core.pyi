@@ -140,6 +140,7 @@ class Frame:
 
 class Record:
     units: Array
+    means: Array
     variances: Array
     has_gaps: bool
     def __init__(self, experiments: tuple[Experiment, ...], outputs: int, /) -> None: ...
@@ -171,10 +172,13 @@ class Search:
         callback: _Callback,
         steps_per_round: int,
         least_gain: float,
+        caution: float,
+        first_strength: float,
         /,
     ) -> Estimate: ...
     def information(self) -> Array:
         """The Gram matrix of the slopes by all parameters, and of the errors."""
+    def solve(self, start: Array, request: Request, units: Array, /) -> Estimate: ...
     def guess_starts(self, starts: Array, /) -> None: ...
     def errors(self) -> list[Array]: ...
 

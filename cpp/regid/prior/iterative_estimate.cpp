@@ -8,6 +8,9 @@ namespace {
 constexpr int kMostRounds = 50;
 constexpr double kSettled = 1e-5;      // the rounds end when a search gains less than this many noise variances
 constexpr int kRoundsOfSelection = 5;  // a support can flip between two linearizations for ever
+constexpr int kMostDoublings = 20;
+constexpr int kMostReversals = 4;  // of a strength that swings about its value once the fit has all but settled
+constexpr double kFewestRows = 10;
 constexpr double kTightening = 32;
 
 NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameters, const Terms& terms,
@@ -17,20 +20,48 @@ NormalEquations linearized_in_unknowns(Problem& problem, const Vector& parameter
   return equations;
 }
 
+// Holds each free scale of the prior within a factor of its present value.
+void confine(Prior& prior, const Prior& original, double factor) {
+  for (Index b = 0; b < length(prior.blocks); ++b) {
+    PriorBlock& block = prior.blocks[b];
+    if (!original.blocks[b].limits[kScale].fixed())
+      block.limits[kScale] = {block.values[kScale] / factor, block.values[kScale] * factor};
+  }
+}
+
+// A penalty that is tuned on a poor fit is strong, and can wipe out the units that would have improved it. So with a
+// first strength, it starts there and at most doubles from one round to the next.
 Point descend_in_rounds(Problem& problem, Point point, Terms& terms, Objective& objective, const Limits& limits,
                         double rows, Monitor& monitor) {
   Limits own = limits;
+  const Prior original = terms.prior;
+  int reversals = 0;
+  double last_move = 0;
+  double last_gain = 1;
+  const bool searches = needs_search(original);
+  const bool is_confined = searches && !original.absolute && limits.first_strength > 0;
+  for (PriorBlock& block : terms.prior.blocks)
+    block.values[kScale] = is_confined ? 1 / limits.first_strength : block.values[kScale];
   for (int round = 0;; ++round) {
     terms.chooses_l1 = terms.chooses_l1 && round < kRoundsOfSelection;
-    if (round == 0 || needs_search(terms.prior) || terms.chooses_l1)
-      tune_penalty(problem, point, terms, objective, monitor, 0.1);
+    // Errors that are alike from row to row, as those of a simulation are, say less than their number suggests.
+    const double dependence = problem.dependence();
+    const double scale = terms.prior.blocks[0].values[kScale];
+    if (is_confined) confine(terms.prior, original, 2);
+    if (round == 0 || (searches && reversals < kMostReversals) || terms.chooses_l1)
+      tune_penalty(problem, point, terms, objective, monitor, 0.3, std::max(limits.caution, dependence));
+    const double move = std::log(terms.prior.blocks[0].values[kScale] / scale);
+    reversals += move * std::exchange(last_move, move) < 0 && last_gain < 0.03 ? 1 : 0;
+    const bool is_moving = is_confined && std::abs(move) > 0.6 && round < kMostDoublings;
     const double before = point.objective;
     own.max_iterations = std::min(limits.steps_per_round, limits.max_iterations - point.iterations);
     point = levenberg_marquardt(problem, objective, std::move(point), own, monitor);
     own.first_damping = std::clamp(point.damping, 1e-12, limits.first_damping);
-    const double gain = (before - point.objective) / (point.loss / rows);
+    const double gain = before - point.objective;
+    last_gain = gain / before;
     if (point.stop == Stop::kCallback) return point;
-    if (round > 0 && !(gain > limits.least_gain) && !(before - point.objective > 0.01 * before)) {
+    if (round > 0 && !is_moving &&
+        !(gain > std::min(limits.least_gain * dependence * point.loss / rows, 0.01 * before))) {
       point.stop =
           point.stop == Stop::kIterationLimit || point.stop == Stop::kStalled ? Stop::kInsignificant : point.stop;
       return point;
@@ -106,10 +137,14 @@ Objective plain_objective(const Terms& terms) {
 }
 
 void tune_penalty(Problem& problem, Point& point, Terms& terms, Objective& objective, Monitor& monitor,
-                  double tolerance) {
+                  double tolerance, double dependence) {
   if (!terms.penalized && !terms.chooses_l1) return;
   const auto source = [&](Precision precision) {
-    return linearized_in_unknowns(problem, point.parameters, terms, precision);
+    NormalEquations equations = linearized_in_unknowns(problem, point.parameters, terms, precision);
+    double unpenalized = 0;
+    for (const PriorBlock& block : terms.prior.blocks) unpenalized += real((block.entries.array() == 0).count());
+    equations.rows = std::min(equations.rows, std::max(equations.rows / dependence, unpenalized + kFewestRows));
+    return equations;
   };
   objective.rows = tune_terms(source, terms, monitor, tolerance);
   objective.l1 = terms.l1;

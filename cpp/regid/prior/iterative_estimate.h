@@ -13,9 +13,10 @@ struct BadStart : std::exception {};
 // The terms' free parameters and bounds, as yet without a penalty.
 Objective plain_objective(const Terms& terms);
 
-// Tunes the terms' prior at the problem's current point, and makes it the objective's penalty.
+// Tunes the terms' prior at the problem's current point, and makes it the objective's penalty. `dependence` rows
+// count as one.
 void tune_penalty(Problem& problem, Point& point, Terms& terms, Objective& objective, Monitor& monitor,
-                  double tolerance);
+                  double tolerance, double dependence = 1);
 
 // Leaves the problem at the estimate.
 Estimate estimate_iterative(Problem& problem, const Vector& start, Terms terms, const Limits& limits, Monitor& monitor);

@@ -38,6 +38,8 @@ struct Limits {
   // this many steps, and the search ends when a round gains less than `least_gain` noise variances. Zero: not so.
   Index steps_per_round = 0;
   double least_gain = 0;
+  double first_strength = 0;  // with those: where a chosen strength sets out from, or zero
+  double caution = 1;         // with those: the rows that count as one in the evidence, if the errors are independent
 };
 
 struct Point {

@@ -30,6 +30,9 @@ class Problem {
   // The squared size of changes in the errors that rounding hides, where the sizes of the parameters do not show it.
   virtual double resolution() const { return 0; }
 
+  // How many successive errors say as much as one independent error would, at the current point.
+  virtual double dependence() { return 1; }
+
   // Moves an infeasible point to a feasible one nearby. False if it does not know how.
   virtual bool repair(Vector& /*parameters*/) { return false; }
 

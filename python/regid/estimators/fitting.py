@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,18 @@ NO_MATRIX = np.zeros((0, 0))
 BAD_START = "no start that meets the fixed values and bounds gives a stable predictor and finite errors"
 _GIVEN, _VARIANCES, _COVARIANCE = range(3)  # the core's kinds of weighting
 _CLEARLY_BETTER = 10  # in -2 log likelihood, for a less likely frame
+
+
+class Rounds(NamedTuple):
+    """How the search for a very flexible model goes, whose minimum lies at the end of a long, nearly flat valley."""
+
+    steps: int  # between retunings of the penalty
+    least_gain: float  # in noise variances, below which a round is the last
+    caution: float = 1.0  # the rows that count as one in the evidence, at least
+    first_strength: float = 0.0  # from which a chosen strength moves by degrees, or zero
+
+
+NO_ROUNDS = Rounds(0, 0)
 
 
 @dataclass
@@ -84,6 +96,14 @@ class Fitting:
     def has_numeric_penalty(self) -> bool:
         parts = self.penalty.parts() if isinstance(self.penalty, L1L2) else (self.penalty,)
         return any(isinstance(part, L1 | L2) and part.strength not in ("auto", 0) for part in parts)
+
+    @property
+    def ties_outputs(self) -> bool:
+        """Whether the weight on the errors has terms between outputs."""
+        weight = self.options.output_weight
+        return self.outputs > 1 and bool(
+            weight == "noise" if isinstance(weight, str) else np.count_nonzero(weight) > self.outputs
+        )
 
     @contextmanager
     def running(self, bad_start: str = BAD_START) -> Iterator[None]:
@@ -158,11 +178,10 @@ class Fitting:
         *,
         steps: int = 500,
         tolerance: float = 1e-8,
-        rounds: tuple[int, float] = (0, 0),
+        rounds: Rounds = NO_ROUNDS,
         shown: Callable[[Array], Array] | None = None,
     ) -> _core.Estimate:
-        """`shown` turns the search's coordinates into the model's parameters, for the callback. `rounds` are the steps
-        between retunings of a very flexible model, and the gain in noise variances below which its search ends."""
+        """`shown` turns the search's coordinates into the model's parameters, for the callback."""
         observe = self.observe
         watch = (
             observe if observe is None or shown is None else lambda objective, point: observe(objective, shown(point))
@@ -178,9 +197,10 @@ class Fitting:
         )
 
     def findings(
-        self, search: _core.Search, frame: _core.Frame, levels: Sequence[int], estimate: _core.Estimate
+        self, search: _core.Search, frame: _core.Frame, levels: Sequence[int] | None, estimate: _core.Estimate
     ) -> Findings:
-        """After a search over all outputs, in which these channels had their level fitted."""
+        """After a search over all outputs, in which these channels had their level fitted. None leaves the
+        operating points to the caller."""
         products, counts = search.moments
         freedom = np.diag(counts) - (np.trace(counts) - estimate.freedom) / len(counts)
         weight = search.weight
@@ -188,7 +208,13 @@ class Fitting:
             freedom = np.diag(products) * (weight.item() if weight.size else 1) / max(estimate.noise_variance, 1e-300)
         chosen = weight if weight.size and isinstance(self.options.output_weight, str) else None
         return Findings(
-            frame, operating_points(search, frame, levels), products, counts, freedom, [(0, estimate)], chosen
+            frame,
+            NOTHING if levels is None else operating_points(search, frame, levels),
+            products,
+            counts,
+            freedom,
+            [(0, estimate)],
+            chosen,
         )
 
     def describe(self, model: Model, *, continuous: bool) -> None:
@@ -222,9 +248,12 @@ class Fitting:
         with np.errstate(divide="ignore", invalid="ignore"):
             variances = np.where(found.freedom > 1e-6, np.diag(found.products) / found.freedom, np.inf)
             stretch = np.sqrt(np.nan_to_num(variances / np.diag(covariance), nan=1, posinf=1))
-        model.__dict__["_noise"] = covariance * np.outer(stretch, stretch)
         model.__dict__["_levels"] = points[:, 0].copy() if at_rest else points.mean(axis=1)
-        model.__dict__.pop("_systems", None)
+        if not found.counts.all():  # outputs that were fitted apart
+            products = self._sums(model, points, at_rest, 1)[0]
+            sizes = np.sqrt(covariance.diagonal() / products.diagonal().clip(1e-300))
+            covariance = np.where(found.counts > 0, covariance, np.nan_to_num(products * np.outer(sizes, sizes)))
+        model.__dict__["_noise"] = covariance * np.outer(stretch, stretch)
         if (
             found.starts is not None
             and found.starts.shape[1] == len(self.data._parts)
@@ -242,6 +271,17 @@ class Fitting:
         )
         if isinstance(model, LinearModel) and (note := instability(model)):
             notes.append(note)
+        elif not isinstance(model, LinearModel) and np.less(simulation_fit, -1e4).any():
+            system = model._system_for(self.data, simulating=True)
+            rows = [
+                model._divergence(system.predict_from_fitted_starts(part, 0, not at_rest, False))
+                for part in self.data._parts
+            ]
+            notes += [
+                f'the simulation of this record diverges at sample {row}; try focus="simulation"'
+                for row in rows
+                if row is not None
+            ][:1]
         options = outcome.chosen_options(
             None if self.options is outcome.DEFAULT_OPTIONS else outcome.without_observers(self.options),
             frame.offset,
@@ -269,18 +309,19 @@ class Fitting:
 
     def simulated(self, model: Model, points: Array, at_rest: bool) -> tuple[Any, Array]:
         """The simulation fit, and the start of each experiment."""
-        squares, counts, states = np.zeros(self.outputs), np.zeros(self.outputs), []
+        products, counts, states = self._sums(model, points, at_rest, 0)
+        return self._fit(products.diagonal() / counts.diagonal().clip(1)), states[0] if len(states) == 1 else np.array(
+            states
+        )
+
+    def _sums(self, model: Model, points: Array, at_rest: bool, horizon: int) -> tuple[Array, Array, list[Array]]:
+        sums = []
         for e, part in enumerate(self.data._parts):
-            system: Any = (
-                model._system_for(self.data, simulating=True)
-                if points.shape[1] == 1
-                else model._build_system(*model._sampling(self.data, None), True, points[:, e])
-            )
-            products, rows, state = system.score(part, 0, not at_rest)
-            squares += np.diag(products)
-            counts += np.diag(rows)
-            states.append(state)
-        return self._fit(squares / counts.clip(1)), states[0] if len(states) == 1 else np.array(states)
+            if e < points.shape[1]:
+                system: Any = model._build_system(*model._sampling(self.data, None), horizon == 0, points[:, e])
+            sums.append(system.score(part, horizon, not at_rest))
+        products, counts, states = zip(*sums, strict=True)
+        return sum(products[1:], products[0]), sum(counts[1:], counts[0]), list(states)
 
     def _fit(self, mean_squares: Array) -> Any:
         pairs = zip(mean_squares.tolist(), self.record.variances.tolist(), strict=True)

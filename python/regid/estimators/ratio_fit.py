@@ -19,7 +19,7 @@ from regid.estimators.fitting import Findings, Fitting, directions_of, operating
 from regid.estimators.levels import common_equilibria
 from regid.estimators.ratio_forms import Form, TransferForm
 from regid.estimators.ratio_search import TAME, RatioSearch, Run, Trial
-from regid.estimators.request import build_request
+from regid.estimators.request import build_request, refuse_tied_outputs
 from regid.estimators.state_search import wild_note
 from regid.estimators.tuned import tuned_penalty
 from regid.models.covariance import Directions
@@ -69,11 +69,7 @@ def fit_ratios(
     names = build(forms, np.zeros(sum(len(form.roles) for form in forms))).parameter_names
     request = build_request(names, fitting.penalty, {**known, **(fitting.fixed or {})}, fitting.bounds, initial)
     firsts = np.cumsum([0, *(len(form.roles) for form in forms)]).tolist()
-    if (
-        request.root.size
-        and (np.add.reduceat(request.root != 0, firsts[:-1], axis=1).astype(bool).sum(axis=1) > 1).any()
-    ):
-        raise DataError("the outputs of this model are fitted one by one, so the penalty's matrix must not tie them")
+    refuse_tied_outputs(request, firsts)
     delays = [
         request.fixed[first + k]
         for form, first in zip(forms, firsts, strict=False)
@@ -110,10 +106,7 @@ def fit_ratios(
 
 
 def _check(fitting: Fitting, forms: Sequence[Form]) -> None:
-    weight = fitting.options.output_weight
-    if fitting.outputs > 1 and (
-        weight == "noise" or (not isinstance(weight, str) and np.count_nonzero(weight) > fitting.outputs)
-    ):
+    if fitting.ties_outputs:
         raise DataError("the outputs of this model are fitted one by one, so output_weight must be diagonal")
     if fitting.options.focus == "simulation" and any(form.layout.c + form.layout.d for form in forms):
         raise DataError('focus="simulation" leaves a noise model without effect; use noise_model=False')

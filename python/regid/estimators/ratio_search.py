@@ -12,7 +12,7 @@ from regid import _core
 from regid._types import Array, ComplexArray
 from regid.estimators import outcome
 from regid.estimators.delay_scan import Guess, Signals
-from regid.estimators.fitting import NOTHING, STABLE, Fitting
+from regid.estimators.fitting import NO_ROUNDS, NOTHING, STABLE, Fitting, Rounds
 from regid.estimators.levels import free_levels
 from regid.estimators.ratio_forms import Form, Scales, TransferForm, traced
 from regid.estimators.state_search import wildness_of
@@ -24,7 +24,7 @@ _EXPLORED_STARTS = 3
 _HOPELESS = 5  # times the best loss, for a start that has had only its gains fitted
 _DRIFT = 5  # e-foldings over the record, beyond which a growing mode needs a Kalman filter
 _NEAR_A_KINK = 0.2
-_ROUNDS = (10, 0.02)
+_ROUNDS = Rounds(10, 0.02)
 _INTEGRATOR = 0.1  # e-foldings that the estimate of one may show
 TAME = 0.5
 _MOST_MOVES = 40
@@ -209,7 +209,7 @@ class RatioSearch:
                 units,
                 steps=steps,
                 tolerance=1e-10,
-                rounds=_ROUNDS if prior_rate else (0, 0),
+                rounds=_ROUNDS if prior_rate else NO_ROUNDS,
                 shown=run.parameters,
             )
             point, delays = np.array(estimate.parameters), estimate.parameters[self.free_delays]
@@ -233,7 +233,7 @@ class RatioSearch:
         """The poles times the length of the record."""
         system, program, rows = traced(self.form)
         a = program.graph(parameters)[: rows * system.states].reshape(-1, rows)[:, : system.states]
-        return _core.eigenvalues(a) * (self.dt * self.fitting.longest)
+        return _core.eigenvalues(a * (self.dt * self.fitting.longest))
 
     def _growth(self, parameters: Array) -> float:
         return float(self._foldings(parameters).real.max())

@@ -8,14 +8,18 @@ from regid.data.data import Data
 from regid.errors import DataError
 from regid.estimators.fitting import Fitting
 from regid.estimators.greybox import refine_greybox, refine_nonlinear_greybox
+from regid.estimators.hammerstein_wiener import refine_hammerstein_wiener
+from regid.estimators.nlarx import refine_nlarx
 from regid.estimators.polynomial_fit import fit_structure
 from regid.estimators.process import refine_process
 from regid.estimators.request import Bounds, Fixed
 from regid.estimators.state_space import refine_state_space
 from regid.estimators.transfer_function import refine_transfer_function
 from regid.models.greybox import GreyBox, NonlinearGreyBox
+from regid.models.hammerstein_wiener import HammersteinWiener
 from regid.models.matching import matched
 from regid.models.model import Model
+from regid.models.nonlinear_arx import NonlinearARX
 from regid.models.polynomial import Polynomial
 from regid.models.process import Process
 from regid.models.state_space import StateSpace
@@ -52,6 +56,8 @@ _BY_KIND: dict[type, Any] = {
     TransferFunction: refine_transfer_function,
     Process: refine_process,
     GreyBox: refine_greybox,
+    NonlinearARX: refine_nlarx,
+    HammersteinWiener: refine_hammerstein_wiener,
     NonlinearGreyBox: refine_nonlinear_greybox,
 }
 

@@ -63,6 +63,17 @@ def build_request(
     return request
 
 
+def refuse_tied_outputs(request: _core.Request, firsts: Sequence[int]) -> None:
+    """`firsts` are where the parameters of each output begin and the last ones end."""
+    if request.root.size and len(firsts) > 2:
+        weights = np.abs(request.root.T @ request.root)
+        ties = weights > 1e-9 * np.sqrt(np.outer(weights.diagonal(), weights.diagonal()))
+        if any(ties[:first, first:].any() for first in firsts):
+            raise DataError(
+                "the outputs of this model are fitted one by one, so the penalty's matrix must not tie them"
+            )
+
+
 def prior_weights(prior: Prior, names: Sequence[str]) -> Array:
     std = as_vector(prior.std, names, "std", np.inf)
     if isinstance(prior.mean, Mapping):

@@ -14,7 +14,7 @@ from regid.algebra import continuous
 from regid.algebra.discrete import sampled
 from regid.algebra.realization import Realization
 from regid.estimators import outcome
-from regid.estimators.fitting import STABLE, Findings, Fitting, directions_of
+from regid.estimators.fitting import NO_ROUNDS, STABLE, Findings, Fitting, directions_of
 from regid.estimators.levels import at_input_centres, free_levels
 from regid.estimators.request import build_request
 from regid.estimators.state_coordinates import Coordinates, nearest_basis
@@ -96,7 +96,9 @@ class StateSearch:
             self.feasible(Candidate(system, np.diag(self._fitting.units[: system.outputs] ** 2)), request), request
         )
         try:
-            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, 0, 0)
+            estimate = search.estimate(
+                coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, *NO_ROUNDS
+            )
         except _core.Failure:
             return np.full((coordinates.count, 1), UNBOUNDED)
         return directions_of(search, estimate, coordinates.matrix)
@@ -190,7 +192,9 @@ class StateSearch:
             loose.fixed = np.where((entries > request.lower) & (entries < request.upper), request.fixed, entries)
             loose.lower = loose.upper = np.zeros(0)
             coordinates, search, levels = self._open(system, loose, simulating)
-            estimate = search.estimate(coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, 0, 0)
+            estimate = search.estimate(
+                coordinates.start, coordinates.request, coordinates.units, 0, 1.0, None, *NO_ROUNDS
+            )
         found = fitting.findings(search, self._frame, levels, estimate)
         found.points = at_input_centres(fitting, self._frame, system, found.points)
         found.summary["iterations"] = iterations

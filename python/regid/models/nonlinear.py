@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regid import _core
+from regid._arguments import finite_array
 from regid._types import Array
 from regid.data.data import Data
-from regid.errors import EstimationError
+from regid.errors import DataError, EstimationError
 from regid.models.model import Model
+from regid.models.polynomial import Polynomial
 
 _DIVERGED = 1e8  # times an output's size in the record that it was fitted to
 
@@ -42,3 +45,17 @@ class NonlinearModel(Model):
 
     def _forecast_variance(self, record: Data, extended: _core.Experiment, expected: Array, steps: int) -> Array:
         return np.tile(np.diag(self._noise_covariance()), (steps, 1))
+
+    def _constants(self, values: ArrayLike | None, name: str) -> Array:
+        """One value for each input or each output, by default those of the operating point."""
+        own = np.split(self._levels, [len(self._outputs)])[name == "u"]
+        given = own if values is None else finite_array(values, name).ravel()
+        if given.shape != own.shape:
+            raise DataError(f"{name} must hold {len(own)} values, one for each channel, not {values!r}")
+        return given
+
+    def _linear(self, a: Array | None, b: Array | None, f: Array | None, levels: Array, drift: Array) -> Polynomial:
+        model = Polynomial(a, b, f=f, dt=self._dt, outputs=self._outputs, inputs=self._inputs)
+        drift = np.where(np.abs(drift) > 1e-10 * self._units[: len(drift)], drift, 0)
+        model.__dict__.update(_levels=levels, _drift=drift, _noise=self._noise, _units=self._units)
+        return model

@@ -14,6 +14,7 @@ from regid.models.structure import Structure
 from regid.penalties.kernel import Kernel
 
 if TYPE_CHECKING:
+    from regid.models.hammerstein_wiener import HammersteinWiener
     from regid.models.model import Model
     from regid.models.polynomial import Polynomial
     from regid.models.state_space import StateSpace
@@ -107,7 +108,7 @@ def _delayed(values: Array, errors: Array, lag: int) -> list[tuple[float, float,
     ]
 
 
-def polynomial_lines(model: Polynomial) -> list[str]:
+def polynomial_lines(model: Polynomial | HammersteinWiener) -> list[str]:
     structure, errors = model._structure, errors_of(model)
     return [
         sum_line(

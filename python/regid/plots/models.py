@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from regid._types import Array
-from regid.plots.axes import AxesArray, stacked_panels
+from regid.errors import DataError
+from regid.plots.axes import AxesArray, panel_grid, plain, stacked_panels
 
 
 def plot_hankel_singular_values(values: Array, axes: Any) -> AxesArray:
@@ -22,4 +24,15 @@ def plot_hankel_singular_values(values: Array, axes: Any) -> AxesArray:
     panels[0].set_yscale("log")
     panels[0].set_ylim(least / 3, 3 * largest)
     panels[0].xaxis.get_major_locator().set_params(integer=True)
+    return panels
+
+
+def plot_curves(curves: Sequence[tuple[str, str, Array, Array]], axes: Any) -> AxesArray:
+    """Each as (x label, y label, x, y), in a panel of its own."""
+    if not curves:
+        raise DataError("the model has no nonlinearity to draw")
+    panels = panel_grid(axes, len(curves), min(len(curves), 3))
+    for panel, (along, name, x, y) in zip(panels, curves, strict=True):
+        panel.plot(x, y)
+        panel.set(xlabel=plain(along), ylabel=plain(name))
     return panels

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from regid._arguments import finite_array, one_of, positive_number, whole_number
 from regid._types import Array
 from regid.errors import DataError, warn
+from regid.mappings import Mapping
 from regid.penalties.values import own_copy
-from regid.regression.basis import Basis
+from regid.regression.basis import Basis, adapted
 from regid.regression.folds import Folds, Splits, choose
 from regid.regression.problem import Problem, Terms
-from regid.regression.table import make_table
+from regid.regression.table import as_matrix, make_table
 
 if TYPE_CHECKING:
     from regid.plots.axes import AxesArray
@@ -80,7 +81,7 @@ def regression_path(
     intercept: bool = True,
     folds: Splits | Literal["loo"] | None = None,
     sample_weight: ArrayLike | None = None,
-    basis: Basis | None = None,
+    basis: Basis | Mapping | None = None,
     weights: ArrayLike | None = None,
     scale: bool = False,
     smallest: float | None = None,
@@ -100,7 +101,7 @@ def regression_path(
         folds: For cross-validation: a number of contiguous folds, pairs of training and test rows, or `"loo"` for
             exact leave-one-out with ridge.
         sample_weight: On each row's squared error.
-        basis: A function that expands X, such as `Monomials(3)`.
+        basis: A function that expands X, or a mapping such as `Monomials(3)`.
         weights: On each column's penalty. Zero leaves it unpenalized.
         scale: Whether to penalize the columns as if they were standardised. Each fold learns its own scaling.
         smallest: The last strength as a share of the first: by default 1e-3, or 1e-2 with fewer rows than columns.
@@ -111,7 +112,7 @@ def regression_path(
     if not (isinstance(l1_ratio, int | float | np.number) and 0 <= l1_ratio <= 1):
         raise DataError(f"l1_ratio must lie between 0 and 1, not {l1_ratio!r}")
     one_of(rule, "rule", ("min", "1se"))
-    table = make_table(X, y, sample_weight, intercept, basis)
+    table = make_table(X, y, sample_weight, intercept, None if basis is None else adapted(basis, as_matrix(X, None), y))
     factors = 1.0 if weights is None else own_copy(weights, "weights", least=0)
     if isinstance(factors, dict) or np.shape(factors) not in ((), (table.columns,)):
         raise DataError(f"weights must hold one number for each of the {table.columns} columns")

@@ -14,13 +14,14 @@ from regid._types import Array
 from regid.errors import DataError, warn
 from regid.estimators import outcome
 from regid.estimators.request import Bounds, build_request
+from regid.mappings import Mapping, Monomials
 from regid.models.covariance import Covariance
 from regid.models.parametric import Parametric, numbered_names
 from regid.models.report import Report, format_value
 from regid.penalties.l1 import L1, L1L2, elastic_net
 from regid.penalties.l2 import L2, Prior
 from regid.penalties.values import as_vector
-from regid.regression.basis import Basis, Monomials
+from regid.regression.basis import Basis, Shapes, adapted
 from regid.regression.choice import Validator
 from regid.regression.path import NOT_CONVERGED
 from regid.regression.problem import Problem, Terms
@@ -91,7 +92,7 @@ def regress(
     penalty: L1 | L2 | L1L2 | Prior | None = None,
     intercept: bool = True,
     sample_weight: ArrayLike | None = None,
-    basis: Basis | None = None,
+    basis: Basis | Mapping | None = None,
     bounds: Bounds | None = None,
 ) -> Regression:
     """Minimises the weighted sum of (y − intercept − X θ)², plus a penalty.
@@ -102,14 +103,15 @@ def regress(
         penalty: An automatic strength is chosen by cross-validation, on standardised columns unless it has weights.
         intercept: Whether to fit a constant, which has no penalty.
         sample_weight: On each row's squared error. The standard errors take weights as relative precisions.
-        basis: A function that expands X, such as `Monomials(3)`.
+        basis: A function that expands X, or a mapping such as `Monomials(3)` or `Sigmoid(10)`.
         bounds: (low, high) by parameter name. None leaves a side open.
     """
     matrix, labels = as_matrix(X, None), column_labels(X)
+    basis = adapted(basis, matrix, y)
     table = make_table(matrix, y, sample_weight, intercept, basis)
     names = labels or numbered_names(matrix.shape[1])
     if basis is not None:
-        names = basis.names(names) if isinstance(basis, Monomials) else numbered_names(table.columns)
+        names = basis.names(names) if isinstance(basis, Monomials | Shapes) else numbered_names(table.columns)
     fitter = _Fitter(table, names, penalty, bounds)
     shared = {"_names": names, "_basis": basis, "_labels": labels, "_width": matrix.shape[1]}
     fits = [Regression() for _ in table.y.T]

@@ -12,7 +12,8 @@ import numpy as np
 from regid._arguments import real_array
 from regid._types import Array, IndexArray
 from regid.errors import DataError
-from regid.regression.basis import Basis, Monomials
+from regid.mappings import Monomials
+from regid.regression.basis import Basis
 
 Rows = slice | IndexArray
 

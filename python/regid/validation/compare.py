@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from regid import _core
 from regid._arguments import one_of, whole_number
 from regid._types import Array
 from regid.data.data import Data, require_data
 from regid.errors import DataError
 from regid.models.matching import core_horizon, matched
 from regid.models.model import Model
+from regid.models.nonlinear import NonlinearModel
+from regid.models.nonlinear_arx import NonlinearARX
 
 if TYPE_CHECKING:
     from regid.plots.axes import AxesArray
@@ -109,11 +110,9 @@ def compare(
         raise DataError("the models have different outputs; compare them one by one")
 
     notes: list[str] = []
-    horizons = tuple(_horizon(*each, horizon, longest, notes) for each in zip(models, records, names, strict=True))
     fitted = (initial_state == "estimate", offset == "estimate")
-    predictions = tuple(
-        tuple(_predictions(model, record, part, steps, *fitted) for part in record._parts)
-        for model, record, steps in zip(models, records, horizons, strict=True)
+    horizons, predictions = zip(
+        *(_run(*each, horizon, fitted, notes) for each in zip(models, records, names, strict=True)), strict=True
     )
     scores = np.array([_scores(*each, skip) for each in zip(models, records, predictions, strict=True)])
     for name, fits, errors in zip(records[0].outputs, scores[:, 0].T, scores[:, 1].T, strict=True):
@@ -123,13 +122,27 @@ def compare(
     return Comparison(scores[:, 0], scores[:, 1], horizons, names, tuple(notes), records[0], predictions)
 
 
-def _predictions(
-    model: Model, record: Data, part: _core.Experiment, horizon: float, fit_state: bool, fit_level: bool
-) -> Array:
-    steps = core_horizon(horizon, part.signals.shape[1])
-    return model._system_for(record, simulating=steps == 0).predict_from_fitted_starts(
-        part, steps, fit_state, fit_level
-    )
+def _run(
+    model: Model, record: Data, name: str, wanted: int | float | str, fitted: tuple[bool, bool], notes: list[str]
+) -> tuple[float, tuple[Array, ...]]:
+    """The horizon, and the predictions of each experiment."""
+    horizon = _horizon(model, record, name, wanted, max(map(len, record.experiments)), notes)
+    predictions = []
+    for part in record._parts:
+        steps = core_horizon(horizon, part.signals.shape[1])
+        predictions.append(
+            model._system_for(record, simulating=steps == 0).predict_from_fitted_starts(part, steps, *fitted)
+        )
+        if isinstance(model, NonlinearModel):
+            unknown = np.isnan(part.signals[len(model.outputs) + model._used_inputs()]).any(axis=0)
+            if (row := model._divergence(np.where(unknown[:, None], 0, predictions[-1]))) is not None:
+                predicts = wanted == "auto" and horizon != 1 and isinstance(model, NonlinearARX)
+                notes.append(
+                    f"{name} diverged at sample {row}" + (", so it is scored by prediction." if predicts else ".")
+                )
+                if predicts:
+                    return _run(model, record, name, 1, fitted, notes)
+    return horizon, tuple(predictions)
 
 
 def _horizon(

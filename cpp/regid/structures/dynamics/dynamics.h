@@ -44,6 +44,9 @@ class Dynamics {
   Index level_size = 0;   // those that stretches of one level share
   bool is_linear = true;  // in both of those
 
+  // If the default start is measured outputs: which one each entry is. Leaving it then counts as an error.
+  Indices measured_start;
+
   // False if the parameters are infeasible.
   virtual bool set_parameters(const Vector& parameters) = 0;
   // Readies the slopes by the objective's free parameters, at those that were set last.

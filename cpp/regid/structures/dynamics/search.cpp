@@ -57,4 +57,19 @@ Estimate Search::estimate(const Vector& start, const Request& request, Vector un
   return estimate_iterative(problem_, start, terms, limits, monitor);
 }
 
+Estimate Search::solve(const Vector& start, const Request& request, const Vector& units, Monitor& monitor) {
+  if (!problem_.is_at(start) && !std::isfinite(explore(start, {}, {0}, monitor).objective)) throw BadStart{};
+  const Listening listening(monitor_, monitor);
+  const Terms terms = apply_request(request, {0, start.size()}, units.size() > 0 ? units : Vector::Ones(start.size()));
+  const auto source = [&](Precision precision) {
+    NormalEquations equations = problem_.linearize(precision);
+    reduce_to_unknowns(equations, terms, start);
+    return equations;
+  };
+  Estimate estimate = estimate_linear(source, terms, monitor);
+  problem_.evaluate(estimate.parameters);
+  problem_.accept();
+  return estimate;
+}
+
 }  // namespace regid

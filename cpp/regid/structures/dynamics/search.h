@@ -18,6 +18,9 @@ class Search : private Monitor {
   // `units` are the sizes by which an automatic penalty weighs the parameters; empty: their effects at the start.
   Estimate estimate(const Vector& start, const Request& request, Vector units, const Limits& limits, Monitor& monitor);
 
+  // For errors that are linear in the parameters, with weights that do not move.
+  Estimate solve(const Vector& start, const Request& request, const Vector& units, Monitor& monitor);
+
   // At the point where the last search ended.
   TrajectoryProblem& problem() { return problem_; }
 

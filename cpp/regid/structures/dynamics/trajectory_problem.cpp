@@ -9,6 +9,7 @@ namespace regid {
 namespace {
 
 constexpr int kMostSettlingSteps = 20;
+constexpr Index kLongestDependence = 400;
 // An output this many deviations from its prediction counts as missing, for a few rows in a row at most.
 constexpr double kOutlier = 4;
 constexpr Index kLongestOutlierRun = 3;
@@ -48,6 +49,11 @@ void TrajectoryProblem::set_unknowns(Objective unknowns) {
 
 Matrix TrajectoryProblem::weight() const { return transposed_product(whitening_, whitening_); }
 
+Vector TrajectoryProblem::start_errors(const Evaluation& evaluation, Index stretch) const {
+  if (dynamics_.measured_start.empty()) return {};
+  return dynamics_.default_start(stretches_[stretch]) - evaluation.starts.col(stretch);
+}
+
 void TrajectoryProblem::measure(Evaluation& evaluation) {
   evaluation.moments = ErrorMoments(length(dynamics_.outputs));
   evaluation.loss = kInfinity;
@@ -57,6 +63,12 @@ void TrajectoryProblem::measure(Evaluation& evaluation) {
       evaluation.moments.add(plain_);
       if (!std::isfinite(evaluation.moments.products.trace())) return;
       if (chunks % 16 == 0) monitor_.poll();
+    }
+    const Vector errors = start_errors(evaluation, s);
+    for (Index k = 0; k < errors.size(); ++k) {
+      const Index i = dynamics_.measured_start[k];
+      evaluation.moments.products(i, i) += square(errors[k]);
+      evaluation.moments.counts(i, i) += 1;
     }
   }
   const Matrix& products = evaluation.moments.products;
@@ -97,6 +109,14 @@ TrajectoryProblem::Linearization TrajectoryProblem::differentiate(const Evaluati
     const Stretch& stretch = stretches_[s];
     runner.restart(stretch, evaluation.starts.col(s), evaluation.levels.col(stretch.level), slopes);
     NormalEquations equations = stretch_equations(runner, columns, precision);
+    if (const Vector errors = start_errors(evaluation, s); errors.size() > 0) {
+      Matrix rows = Matrix::Identity(starts, columns + 1);
+      rows.col(columns) = errors;
+      for (Index k = 0; k < starts && whitening_.size() > 0; ++k)
+        rows.row(k) *= whitening_.col(dynamics_.measured_start[k]).norm();
+      equations.add_rows(rows);
+      equations.rows += real(starts);
+    }
     if (stretch.at_rest && starts > 0) {
       Vector kept = Vector::Ones(columns + 1);
       kept.head(starts).setZero();
@@ -164,7 +184,7 @@ double TrajectoryProblem::evaluate(const Vector& parameters) {
     // Where the starts and levels depend on the parameters in a curved way, following them is not enough.
     const double promised = linearized_->equations.loss(step);
     const double followed = trial_.loss;
-    if (settling_pays_ && std::isfinite(followed) &&
+    if (settling_pays_ && dynamics_.start_size > 0 && std::isfinite(followed) &&
         followed - promised > 0.25 * (current_.loss - promised) + 1e-9 * promised) {
       settle(trial_);
       settling_pays_ = followed > current_.loss * 2 || followed - trial_.loss > 0.1 * (followed - promised);
@@ -222,6 +242,31 @@ double TrajectoryProblem::resolution() const {
     }
   }
   return square(dynamics_.error()) * energy;
+}
+
+// One plus twice the sum of the autocorrelations, up to the first pair of them that is not clearly positive.
+double TrajectoryProblem::dependence() {
+  std::vector<Matrix> all = errors();
+  for (Matrix& own : all) own = Matrix(own.array().isNaN().select(0, own).transpose());
+  double mean = 0;
+  for (Index i = 0; i < length(dynamics_.outputs); ++i) {
+    const auto products = [&](Index lag) {
+      double sum = 0;
+      for (const Matrix& own : all)
+        sum += own.rows() > lag ? own.col(i).head(own.rows() - lag).dot(own.col(i).tail(own.rows() - lag)) : 0;
+      return sum;
+    };
+    const double energy = products(0) + kTiny;
+    const double rows = current_.moments.counts(i, i);
+    double sum = 1;
+    for (Index lag = 1; lag < kLongestDependence && real(lag) < rows / 10; lag += 2) {
+      const double pair = (products(lag) + products(lag + 1)) / energy;
+      if (!(pair > 3 / std::sqrt(rows))) break;
+      sum += 2 * pair;
+    }
+    mean += sum / real(length(dynamics_.outputs));
+  }
+  return mean;
 }
 
 bool TrajectoryProblem::sharpen() {

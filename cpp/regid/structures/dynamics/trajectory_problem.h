@@ -35,9 +35,16 @@ class TrajectoryProblem : public Problem {
   void forget() override;
   NormalEquations linearize(Precision precision) override;
   double resolution() const override;
+  double dependence() override;
   bool sharpen() override;
   bool reweight() override;
   double robust_variance(double weighted) const override;
+
+  // Whether this is the current point, with all parameters unknown.
+  bool is_at(const Vector& parameters) const {
+    return std::isfinite(current_.loss) && length(unknowns_.free) == parameters.size() &&
+           current_.parameters == parameters;
+  }
 
   // At the current point.
   const Matrix& starts() const { return current_.starts; }
@@ -62,6 +69,7 @@ class TrajectoryProblem : public Problem {
     std::vector<Elimination> levels;
   };
 
+  Vector start_errors(const Evaluation& evaluation, Index stretch) const;
   void measure(Evaluation& evaluation);
   Linearization differentiate(const Evaluation& evaluation, Slopes slopes, Precision precision);
   NormalEquations stretch_equations(Runner& runner, Index columns, Precision precision);

@@ -12,6 +12,18 @@ using simd::multiply;
 using simd::multiply_add;
 using simd::Packet;
 
+namespace {
+
+// to = factor * from, where `from` is padded. If as many values follow that are yet to be written, a packet may spill.
+EIGEN_ALWAYS_INLINE void write_scaled(const double* from, double factor, Index count, double* to, bool may_spill) {
+  Index k = 0;
+  for (; k + kWidth <= count || (k < count && may_spill && count >= kWidth); k += kWidth)
+    simd::store(to + k, multiply(load(from + k), broadcast(factor)));
+  for (; k < count; ++k) to[k] = factor * from[k];
+}
+
+}  // namespace
+
 Mapping::Mapping(Kind kind, Index features, Index count, Vector knots)
     : kind_(kind), features_(features), knots_(std::move(knots)) {
   if (kind == Kind::kSigmoid || kind == Kind::kWavelet) {
@@ -53,28 +65,29 @@ void Mapping::set_parameters(const ConstVectorView& parameters) {
   std::reverse(used_.begin(), used_.end());
 }
 
-void Mapping::write_units(double* by_parameters) const {
-  for (Index j = 0; j < slopes_.cols(); ++j) Samples(by_parameters + j * units_, units_) = slopes_.col(j).head(units_);
-}
-
 double Mapping::sigmoids(const double* x, double* by_parameters, double* by_features) {
+  const Index units = units_;
+  const Index features = features_;
+  const Index stride = weights_.rows();
+  const double* const weights = weights_.data();
+  double* const centred = slopes_.data();
+  double* const slopes = centred + stride;
   Packet sum = broadcast(0);
-  for (Index k = 0; k < units_; k += kWidth) {
-    Packet drive = load(&weights_(k, 1));
-    for (Index j = 0; j < features_; ++j) drive = multiply_add(load(&weights_(k, 2 + j)), broadcast(x[j]), drive);
+  for (Index k = 0; k < units; k += kWidth) {
+    Packet drive = load(weights + stride + k);
+    for (Index j = 0; j < features; ++j)
+      drive = multiply_add(load(weights + (2 + j) * stride + k), broadcast(x[j]), drive);
     const Packet level =
         simd::divide(broadcast(1), simd::add(broadcast(1), simd::exp(simd::subtract(broadcast(0), drive))));
-    const Packet centred = simd::subtract(level, broadcast(0.5));
-    const Packet amplitude = load(&weights_(k, 0));
-    sum = multiply_add(amplitude, centred, sum);
-    if (by_parameters == nullptr && by_features == nullptr) continue;
-    const Packet slope = multiply(amplitude, multiply(level, simd::subtract(broadcast(1), level)));
-    simd::store(&slopes_(k, 0), centred);
-    simd::store(&slopes_(k, 1), slope);
-    for (Index j = 0; j < features_; ++j) simd::store(&slopes_(k, 2 + j), multiply(slope, broadcast(x[j])));
+    const Packet amplitude = load(weights + k);
+    simd::store(centred + k, simd::subtract(level, broadcast(0.5)));
+    simd::store(slopes + k, multiply(amplitude, multiply(level, simd::subtract(broadcast(1), level))));
+    sum = multiply_add(amplitude, load(centred + k), sum);
   }
-  if (by_parameters != nullptr) write_units(by_parameters);
-  for (Index j = 0; j < features_ && by_features != nullptr; ++j)
+  for (Index j = 0; j < 2 + features && by_parameters != nullptr; ++j) {
+    write_scaled(j == 0 ? centred : slopes, j < 2 ? 1 : x[j - 2], units, by_parameters + j * units, j <= features);
+  }
+  for (Index j = 0; j < features && by_features != nullptr; ++j)
     by_features[j] = slopes_.col(1).dot(weights_.col(2 + j));
   return simd::sum(sum);
 }
@@ -105,7 +118,8 @@ double Mapping::wavelets(const double* x, double* by_parameters, double* by_feat
     simd::store(&slopes_(k, 0), shape);
     simd::store(&slopes_(k, 1), by_scale);
   }
-  if (by_parameters != nullptr) write_units(by_parameters);
+  for (Index j = 0; j < 2 + features_ && by_parameters != nullptr; ++j)
+    write_scaled(&slopes_(0, j), 1, units_, by_parameters + j * units_, j <= features_);
   for (Index j = 0; j < features_ && by_features != nullptr; ++j)
     by_features[j] = -slopes_.col(2 + j).dot(weights_.col(1));
   return simd::sum(sum);

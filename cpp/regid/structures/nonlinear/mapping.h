@@ -31,7 +31,6 @@ class Mapping {
   double sigmoids(const double* x, double* by_parameters, double* by_features);
   double wavelets(const double* x, double* by_parameters, double* by_features);
   double monomials(const double* x, double* by_parameters, double* by_features);
-  void write_units(double* by_parameters) const;
 
   // Term `features + k` is an earlier term times a feature.
   struct Product {

@@ -100,8 +100,11 @@ NarxDynamics::NarxDynamics(NarxModel model) : model_(std::move(model)) {
     }
   }
   start_size = length(pasts_);
+  for (Index k = 0; k < start_size && !model_.owns_past; ++k) {
+    measured_start.push_back(std::find(outputs.begin(), outputs.end(), pasts_[k].channel) - outputs.begin());
+  }
   level_size = model_.has_levels ? length(outputs) : 0;
-  is_linear = false;
+  is_linear = pasts_.empty() && !model_.simulating;
   ring_ = history_ + 1;
   lagged_.resize(most);
   pulls_.resize(most);
