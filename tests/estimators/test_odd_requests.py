@@ -150,7 +150,7 @@ def test_outcome_of_models_with_a_state(seed):
     model = pickle.loads(pickle.dumps(model))
     assert np.isfinite(np.hstack([model.parameters, *model.operating_point, model.report.objective])).all()
     assert not np.isnan(model.standard_errors).any()
-    assert not options.get("stable") or model.is_stable
+    assert not options.get("stable") or getattr(model, "linear", model).is_stable
     assert "Outputs: y" in str(model)
     assert "aic" in repr(model.report)
     assert regid.compare(data, model, horizon=[1, 3, "auto"][seed % 3]).fit.shape == (1, outputs)

@@ -241,7 +241,7 @@ class _Refit:
         rows = []
         for own, smooth in self._equations:
             both = np.vstack([own, smoothing * smooth])
-            norms = np.linalg.norm(both[:, :-1], axis=0) + 1e-300
+            norms = np.abs(both[:, :-1]).max(axis=0) + 1e-300
             rows.append(np.linalg.lstsq(both[:, :-1] / norms, both[:, -1], rcond=1e-11)[0] / norms)
         return rows
 

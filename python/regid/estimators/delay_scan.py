@@ -111,7 +111,7 @@ class Signals:
             ]
         )
         gram = columns @ columns.T
-        factor = np.linalg.cholesky(gram + 1e-9 * rows * np.eye(len(gram)))
+        factor = np.linalg.cholesky(gram + 1e-9 * np.diag(np.maximum(gram.diagonal(), rows)))
         own = factor[-inputs:, 1 + inputs * lags :] ** 2
         gains = rows * np.log(own.sum(axis=1) / own[:, -inputs:].sum(axis=1))
         return bool((gains > lags * math.log(rows)).any())

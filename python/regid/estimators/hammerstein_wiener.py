@@ -262,7 +262,7 @@ def _with_unit_gains(fitting: Fitting, guess: HammersteinWiener) -> HammersteinW
     for j, (block, first) in enumerate(zip(guess._blocks[: fitting.inputs], guess._splits, strict=False)):
         x = np.linspace(block.span[0], block.span[1], 101)
         mapped = guess._through(j, x)[0]
-        if block.mapping._is_flexible and mapped.std() > 0:
+        if block.mapping._is_flexible and np.ptp(x) > 0 and np.ptp(mapped) > 0:
             factor = x.std() / mapped.std() * (-1 if mapped @ (x - x.mean()) < 0 else 1)
             values[first : first + 1 + block.mapping._amplitudes(len(block.names) - 1)] *= factor
             for term in guess._structure.terms:

@@ -74,6 +74,8 @@ class RatioSearch:
         self.lower = np.minimum(np.maximum(request.lower, lower) if request.lower.size else lower, self.upper)
         self._is_bounded = np.isfinite(self.upper) | (self.lower > lower)
         self.free_delays = np.flatnonzero(self._is["delay"] & np.isnan(self.fixed))
+        free = self.free_delays  # beyond the record's length, a dead time changes nothing
+        self.upper[free] = np.maximum(np.minimum(self.upper[free], fitting.longest * self.dt), self.lower[free])
         self._coefficients = self._is["gain"] | self._is["shape"]
         self._shared: dict[Any, Run] = {}
 
