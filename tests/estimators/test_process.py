@@ -93,6 +93,16 @@ def test_time_units_do_not_matter(rng, unit):
     assert_allclose(model.standard_errors / factors, expected.standard_errors, rtol=1e-3)
 
 
+@pytest.mark.parametrize("case", [38, 54, 139, 143])
+def test_unknown_inputs_before_the_record_do_not_move_the_dead_time(case):
+    """The first two lie beside a whole dead time. In the others, a slow input moves just as the record starts."""
+    rng = np.random.default_rng(200)
+    y, u, truth = [physical.dead_time_record(rng, 1 + k % 2) for k in range(case + 1)][-1]
+    model = process(Data(y, u, dt=1), f"P{len(truth) - 2}D")
+    assert (np.abs(model.parameters - truth) < 4 * model.standard_errors).all()
+    assert abs(model["Td"] - truth[-1]) < (0.03 if case < 100 else 0.5)
+
+
 def test_covariance_and_linear_hold(rng):
     u = rng.normal(size=300)
     inputs = Data(u, u, dt=1, hold="foh")

@@ -133,6 +133,8 @@ def _fit_output(
         search, start = _with_chosen_noise(search)
     else:
         start = search.best_start().parameters
+    if initial is None:
+        start = search.settled(start)
     if has_chain_prior:
         return _under_chain_prior(search, start)
     found = Outcome(search, *search.estimate(start), None)

@@ -26,6 +26,7 @@ _DRIFT = 5  # e-foldings over the record, beyond which a growing mode needs a Ka
 _NEAR_A_KINK = 0.2
 _ROUNDS = Rounds(10, 0.02)
 _INTEGRATOR = 0.1  # e-foldings that the estimate of one may show
+_STANDS_OUT = 10  # the loss per row, over that of the other rows
 TAME = 0.5
 _MOST_MOVES = 40
 
@@ -77,6 +78,7 @@ class RatioSearch:
         free = self.free_delays  # beyond the record's length, a dead time changes nothing
         self.upper[free] = np.maximum(np.minimum(self.upper[free], fitting.longest * self.dt), self.lower[free])
         self._coefficients = self._is["gain"] | self._is["shape"]
+        self._past_differs = False
         self._shared: dict[Any, Run] = {}
 
     @property
@@ -99,7 +101,7 @@ class RatioSearch:
                 trial.parameters, ranked[0].parameters
             ):
                 best = min(best, self.explore(trial.parameters, to_beat=best.loss), key=lambda each: each.loss)
-        return self._across_kinks(self._with_rescanned_delays(best))
+        return self._with_rescanned_delays(best)
 
     def wildness(self, parameters: Array) -> float:
         return wildness_of(realize_rows([self.form.row(parameters)], None, self.dt), self.fitting)
@@ -267,13 +269,19 @@ class RatioSearch:
         """No gain, and all poles at the rate."""
         return self.form.start(np.full(max(self.form.orders), -rate * self.dt + 0j), self.scales)
 
-    def _lead(self, parameters: Array) -> int:
-        """The rows that depend on inputs before the record, unless those were most likely as at its start."""
-        lead = math.ceil(self.delays(parameters).max() + 2 * bool(len(self.free_delays)) - 1e-9)
-        if lead == 0 or outcome.STARTS[self.frame.start] == "rest":
+    def _reach(self, parameters: Array) -> int:
+        """The rows that depend on unknown inputs before the record."""
+        if outcome.STARTS[self.frame.start] == "rest":
             return 0
+        return math.ceil(float(self.delays(parameters).max()) + 2 * bool(len(self.free_delays)) - 1e-9)
+
+    def _lead(self, parameters: Array) -> int:
+        """The rows to leave out: those, unless the inputs before the record were most likely as at its start."""
+        reach = self._reach(parameters)
+        if reach == 0 or self._past_differs:
+            return reach
         moves = sum(np.count_nonzero((part[1:, 1:] != part[1:, :-1]).any(axis=0)) for part in self.signals.parts)
-        return lead if 2 * moves * lead > len(self.fitting.data) else 0
+        return reach if 2 * moves * reach > len(self.fitting.data) else 0
 
     def _held(self, parameters: Array) -> Array:
         return np.where(np.isnan(self.fixed), parameters.clip(self.lower, self.upper), self.fixed)
@@ -328,15 +336,30 @@ class RatioSearch:
         near = np.abs(self.delays(first) - self.delays(second)).max() < 0.5
         return bool(near and (np.abs(shapes[0] - shapes[1]) <= 0.3 * np.abs(shapes[1])).all())
 
-    def _across_kinks(self, best: Trial) -> Trial:
-        """Just beside a whole dead time, a minimum may hide a better one on the other side."""
+    def settled(self, parameters: Array) -> Array:
+        """The dead times once more, on just the rows that the estimate will use."""
+        if not len(self.free_delays):
+            return parameters
+        run, best = self._on_own_rows(parameters)
+        if run.lead == 0 < (reach := self._reach(parameters)) and math.isfinite(best.loss):
+            # An input that seldom moves may still have moved just before the record. Then the first rows stand out.
+            later = self.explore(parameters, run=self.open(parameters, turned=self.is_unconstrained, lead=reach))
+            share = reach * len(self.signals.parts) / len(self.fitting.data)
+            if share < 0.25 and best.loss > later.loss * (1 + _STANDS_OUT * share):
+                self._past_differs = True
+                run, best = self._on_own_rows(later.parameters)
+        # Just beside a whole dead time, a minimum may hide a better one on the other side.
         for index in self.free_delays.tolist() * (best.loss < math.inf):
             whole = round(best.parameters[index] / self.dt)
             if whole and abs(beside := best.parameters[index] / self.dt - whole) < _NEAR_A_KINK:
                 moved = best.parameters.copy()
                 moved[index] = (whole + (0.3 if beside < 0 else -0.3)) * self.dt
-                best = min(best, self.explore(moved, to_beat=best.loss), key=lambda each: each.loss)
-        return best
+                best = min(best, self.explore(moved, run=run, to_beat=best.loss), key=lambda each: each.loss)
+        return best.parameters if best.loss < math.inf else parameters
+
+    def _on_own_rows(self, parameters: Array) -> tuple[Run, Trial]:
+        run = self.open(parameters, turned=self.is_unconstrained, lead=self._lead(parameters))
+        return run, self.explore(parameters, run=run)
 
     def _with_rescanned_delays(self, best: Trial) -> Trial:
         """Slides each input's fitted response along what the others leave, and descends from any better dead time."""

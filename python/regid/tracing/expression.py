@@ -165,7 +165,9 @@ def _apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], keywords
     else:
         own = {key: value for key, value in keywords.items() if key in ("axis", "keepdims")}
         result = _wrapped(
-            getattr(np.frompyfunc(_RULES[name], 2, 1, identity=None if np.size(inputs[0]) else ufunc.identity), method)(*map(_plain, inputs), **own)
+            getattr(np.frompyfunc(_RULES[name], 2, 1, identity=None if np.size(inputs[0]) else ufunc.identity), method)(
+                *map(_plain, inputs), **own
+            )
         )
     if keywords.get("out"):
         keywords["out"][0][...] = result
