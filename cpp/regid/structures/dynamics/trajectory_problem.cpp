@@ -178,11 +178,11 @@ double TrajectoryProblem::evaluate(const Vector& parameters) {
   trial_.parameters = parameters;
   if (linearized_) {
     const Vector step = parameters(listed(unknowns_.free)) - current_.parameters(listed(unknowns_.free));
+    const double promised = linearized_->equations.loss(step);
     follow(*linearized_, stretches_, step, trust_, trial_);
     trust_ /= 2;
     measure(trial_);
     // Where the starts and levels depend on the parameters in a curved way, following them is not enough.
-    const double promised = linearized_->equations.loss(step);
     const double followed = trial_.loss;
     if (settling_pays_ && dynamics_.start_size > 0 && std::isfinite(followed) &&
         followed - promised > 0.25 * (current_.loss - promised) + 1e-9 * promised) {
