@@ -17,6 +17,7 @@ from regid.tracing.program import Program, compiled, symbols
 
 _STAGE_DECAY = 0.65
 _SHORTEST_LAG = 1e-3  # in samples: shorter ones cannot be told from none
+_LEAST_DAMPING = 1e-6  # so that a fitted pair of poles decays
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class ProcessForm:
                 "Kp": (-np.inf, gain / (dt * scales.samples if "I" in kind.letters else 1)),
                 "Tz": (-np.inf, dt),
                 "Td": (0, dt),
-                "Zeta": (0, 0.1),
+                "Zeta": (_LEAST_DAMPING, 0.1),
             }
             for name in kind.names:
                 least, size = own.get(name, (_SHORTEST_LAG * dt, 0.01 * dt))
