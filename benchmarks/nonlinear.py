@@ -163,7 +163,7 @@ def exact_selections(seeds):
 
 def networks_and_terms() -> Iterator[Finding]:
     tuned, plain = (overparameterized_fits(penalty) for penalty in (regid.L2(), None))
-    shown = [f"{np.median(fits):.1f}, {np.min(fits):.1f}" for fits in (tuned, plain)]
+    shown = [f"{np.median(fits):.1f}, {np.min(fits):.3g}" for fits in (tuned, plain)]
     yield Finding(
         "30 units on 300 samples: median and worst free-run fit of 20", shown[0], f"no penalty {shown[1]}", "94, 92"
     )
